@@ -1,0 +1,72 @@
+"""Per-event lists as flat arrays with offsets, which numba, FastJet and Arrow all take without a copy."""
+
+from typing import NamedTuple
+
+import numba
+import numpy as np
+
+# Division follows numpy, so that a kernel needs no check on each quotient.
+kernel = numba.njit(cache=True, error_model="numpy")
+
+
+class Ragged(NamedTuple):
+    """List i is `values[offsets[i] : offsets[i + 1]]`."""
+
+    offsets: np.ndarray
+    values: np.ndarray
+
+    def take(self, lists: np.ndarray) -> "Ragged":
+        offsets, rows = rows_of(self.offsets, lists)
+        return Ragged(offsets, self.values[rows])
+
+
+class Particles(NamedTuple):
+    """A list of four-vectors for each event or jet. A row of `p4` is (px, py, pz, E)."""
+
+    offsets: np.ndarray
+    p4: np.ndarray
+    charge: np.ndarray
+
+    def at(self, rows: Ragged) -> "Particles":
+        return Particles(rows.offsets, self.p4.take(rows.values, axis=0), self.charge[rows.values])
+
+    def take(self, lists: np.ndarray) -> "Particles":
+        return self.at(rows_of(self.offsets, lists))
+
+    def where(self, keep: np.ndarray) -> "Particles":
+        return self.at(rows_where(self.offsets, keep))
+
+
+def offsets_from(counts: np.ndarray) -> np.ndarray:
+    return np.concatenate([[0], np.cumsum(counts, dtype=np.int64)])
+
+
+def owners(offsets: np.ndarray) -> np.ndarray:
+    """For each row, the number of its list."""
+    return np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
+
+
+def sums(offsets: np.ndarray, values: np.ndarray) -> np.ndarray:
+    return np.bincount(owners(offsets), values, len(offsets) - 1).astype(np.float64)
+
+
+def rows_of(offsets: np.ndarray, lists: np.ndarray) -> Ragged:
+    """The row numbers of some lists, chosen by index or by mask."""
+    starts, counts = offsets[:-1][lists], np.diff(offsets)[lists]
+    taken = offsets_from(counts)
+    return Ragged(taken, np.arange(taken[-1]) + np.repeat(starts - taken[:-1], counts))
+
+
+def rows_where(offsets: np.ndarray, keep: np.ndarray) -> Ragged:
+    rows = np.flatnonzero(keep)
+    return Ragged(np.searchsorted(rows, offsets), rows)
+
+
+def joined(*parts: Particles) -> Particles:
+    """For each event, the particles of all parts, one part after the other."""
+    if len(parts) == 1:
+        return parts[0]
+    order = np.argsort(np.concatenate([owners(part.offsets) for part in parts]), kind="stable")
+    offsets = np.sum([part.offsets for part in parts], axis=0)
+    p4, charge = np.concatenate([part.p4 for part in parts]), np.concatenate([part.charge for part in parts])
+    return Particles(offsets, p4, charge).at(Ragged(offsets, order))

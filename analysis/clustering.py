@@ -1,0 +1,114 @@
+"""All clustering, done by FastJet."""
+
+from typing import NamedTuple
+
+import awkward as ak
+import fastjet
+import numpy as np
+
+from colourtag.analysis.arrays import Particles, Ragged, kernel, owners, rows_of
+from colourtag.analysis.kinematics import PT, polar
+
+P4_FIELDS = ("px", "py", "pz", "E")
+# Below this many particles FastJet's own choice of strategy takes up to twice the time of plain tiling.
+TILING_LIMIT = 600
+
+fastjet._swig.ClusterSequence.set_fastjet_banner_stream(None)  # one banner a worker; the docs give the citation
+
+
+class Jets(NamedTuple):
+    """For each event a list of jets, hardest first. `members` has each jet's rows among the clustered particles."""
+
+    offsets: np.ndarray
+    p4: np.ndarray
+    polar: np.ndarray
+    members: Ragged
+
+    def at(self, rows: Ragged) -> "Jets":
+        return Jets(rows.offsets, self.p4[rows.values], self.polar[rows.values], self.members.take(rows.values))
+
+    def take(self, events: np.ndarray) -> "Jets":
+        return self.at(rows_of(self.offsets, events))
+
+
+class Tree(NamedTuple):
+    """For each jet its splittings, every parent before its children, with the primary Lund plane first."""
+
+    offsets: np.ndarray
+    parent: np.ndarray  # position in the jet's list; -1 for the root
+    primary: np.ndarray
+    joint: np.ndarray  # this and the branches are polar rows
+    harder: np.ndarray
+    softer: np.ndarray
+
+
+def _sequence(particles: Particles, algorithm: int, radius: float, strategy: int) -> fastjet.ClusterSequence:
+    fields = [ak.contents.NumpyArray(column) for column in np.ascontiguousarray(particles.p4.T)]
+    lists = ak.contents.ListOffsetArray(ak.index.Index64(particles.offsets), ak.contents.RecordArray(fields, P4_FIELDS))
+    # Without the last argument another constructor is picked, which runs a hundred times slower.
+    return fastjet.ClusterSequence(ak.Array(lists), fastjet.JetDefinition(algorithm, radius, fastjet.E_scheme, strategy, 1))
+
+
+def _lists(layout: ak.contents.ListOffsetArray) -> Ragged:
+    offsets = np.asarray(layout.offsets, np.int64)
+    return Ragged(offsets, np.asarray(layout.content.data[: offsets[-1]], np.int64))  # FastJet allocates more
+
+
+def _p4(jets: ak.Array) -> Ragged:
+    columns = [jets.layout.content[field].data for field in P4_FIELDS]
+    return Ragged(np.asarray(jets.layout.offsets, np.int64), np.stack(columns, axis=1))
+
+
+def anti_kt(particles: Particles, radius: float, min_pt: float) -> Jets:
+    crowded = len(particles.p4) > TILING_LIMIT * len(particles.offsets)
+    sequence = _sequence(particles, fastjet.antikt_algorithm, radius, fastjet.Best if crowded else fastjet.N2Tiled)
+    offsets, p4 = _p4(sequence.inclusive_jets(min_pt))
+    in_event = _lists(sequence.constituent_index(min_pt).layout.content)
+    event = owners(offsets)
+    members = Ragged(in_event.offsets, in_event.values + particles.offsets[event][owners(in_event.offsets)])
+    jets = Jets(offsets, p4, polar(p4), members)
+    return jets.at(Ragged(offsets, np.lexsort((-jets.polar[:, PT], event))))
+
+
+@kernel
+def _splittings(starts: np.ndarray, sizes: np.ndarray, order: Ragged, pt: np.ndarray, total: int) -> np.ndarray:
+    """Rows of (joint, harder, softer, parent, primary), from FastJet's post-order walk through each history."""
+    rows = np.empty((total, 5), np.int64)
+    branches = np.empty((len(pt), 2), np.int64)
+    stack = np.empty((len(pt) + 1, 3), np.int64)
+    n = 0
+    for jet in range(len(sizes)):
+        first_merged, depth = starts[jet] + sizes[jet], 0
+        for step in range(order.offsets[jet], order.offsets[jet + 1] - 1):  # the last step joins the beam
+            node = starts[jet] + order.values[step]
+            if node >= first_merged:
+                depth -= 2
+                one, other = stack[depth, 0], stack[depth + 1, 0]
+                branches[node, 0], branches[node, 1] = (one, other) if pt[one] >= pt[other] else (other, one)
+            stack[depth, 0] = node
+            depth += 1
+        # The root is left on the stack. Walk down from it, the harder branch first.
+        stack[0, 1], stack[0, 2], root_row = -1, 1, n
+        while depth:
+            depth -= 1
+            node, parent, primary = stack[depth, 0], stack[depth, 1], stack[depth, 2]
+            if node >= first_merged:
+                harder, softer = branches[node, 0], branches[node, 1]
+                rows[n, 0], rows[n, 1], rows[n, 2], rows[n, 3], rows[n, 4] = node, harder, softer, parent, primary
+                stack[depth, 0], stack[depth, 1], stack[depth, 2] = softer, n - root_row, 0
+                stack[depth + 1, 0], stack[depth + 1, 1], stack[depth + 1, 2] = harder, n - root_row, primary
+                depth += 2
+                n += 1
+    return rows
+
+
+def cambridge_aachen_tree(constituents: Particles) -> Tree:
+    """Recluster each jet's constituents into one tree."""
+    radius = fastjet.JetDefinition.max_allowable_R
+    sequence = _sequence(constituents, fastjet.cambridge_algorithm, radius, fastjet.N2Plain)
+    starts, p4 = _p4(sequence.jets())
+    nodes, sizes = polar(p4), np.diff(constituents.offsets)
+    offsets = constituents.offsets - np.arange(len(constituents.offsets))
+    order = _lists(sequence.unique_history_order().layout)
+    joint, harder, softer, parent, primary = _splittings(starts, sizes, order, nodes[:, PT].copy(), offsets[-1]).T
+    return Tree(offsets, parent, primary.astype(bool), *(nodes.take(rows, axis=0) for rows in (joint, harder, softer)))

@@ -1,0 +1,38 @@
+"""Coordinates of four-vectors, with FastJet's conventions. Distances use rapidity, never η."""
+
+import numpy as np
+
+from colourtag.analysis.arrays import kernel
+
+PT, Y, PHI, MASS = range(4)
+
+
+@kernel
+def polar(p4: np.ndarray) -> np.ndarray:
+    """Rows of (px, py, pz, E) as rows of (pT, y, φ, mass)."""
+    out = np.empty((len(p4), 4))
+    for i in range(len(p4)):
+        px, py, pz, energy = p4[i, 0], p4[i, 1], p4[i, 2], p4[i, 3]
+        pt2 = px * px + py * py
+        mass2 = max((energy + pz) * (energy - pz) - pt2, 0.0)
+        out[i, PT] = np.sqrt(pt2)
+        # This form of the rapidity keeps its precision near the beam.
+        out[i, Y] = np.copysign(0.5 * np.log((energy + abs(pz)) ** 2 / (pt2 + mass2)), pz)
+        out[i, PHI] = np.arctan2(py + 0.0, px)  # adding zero turns -0 into +0, and so -π into π
+        out[i, MASS] = np.sqrt(mass2)
+    return out
+
+
+def wrap(angle: np.ndarray) -> np.ndarray:
+    """Into (-π, π]."""
+    return angle - 2 * np.pi * np.ceil(angle / (2 * np.pi) - 0.5)
+
+
+def offset(points: np.ndarray, origins: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """(Δy, Δφ) from each origin to its point, both in polar rows."""
+    return points[:, Y] - origins[:, Y], wrap(points[:, PHI] - origins[:, PHI])
+
+
+def delta_r2(points: np.ndarray, origins: np.ndarray) -> np.ndarray:
+    dy, dphi = offset(points, origins)
+    return dy * dy + dphi * dphi

@@ -1,0 +1,55 @@
+"""Cheap conditions that every selected event meets, so that most events need no clustering."""
+
+import numpy as np
+
+from colourtag.analysis.arrays import Particles, kernel, owners, rows_of
+from colourtag.analysis.kinematics import PHI, Y, delta_r2, offset, polar
+from colourtag.analysis.labelling import label_reach
+from colourtag.analysis.settings import Settings
+
+ROUNDING = 1e-9
+DIRECTIONS = 8
+
+
+def label_pairs(sources: Particles, settings: Settings) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The pairs of partons or hadrons that could label two subjets of one central jet.
+
+    For each pair: its event, and the middle and half-width of the range in φ that such a jet would lie in.
+    """
+    reach = label_reach(settings) + ROUNDING
+    points, event = polar(sources.p4), owners(sources.offsets)
+    offsets, second = rows_of(sources.offsets, event)
+    first = owners(offsets)
+    central = np.abs(points[:, Y]) < settings.jet.max_rapidity + reach
+    close = delta_r2(points[first], points[second]) < (2 * reach) ** 2
+    pairs = (first < second) & central[first] & central[second] & close
+    first, second = first[pairs], second[pairs]
+    half_gap = offset(points[second], points[first])[1] / 2
+    # With a reach this long, the jet could also lie the other way round the circle.
+    half_width = reach - np.abs(half_gap) if reach < np.pi / 2 else np.full(len(first), np.pi)
+    return event[first], points[first, PHI] + half_gap, half_width
+
+
+@kernel
+def _half_plane_bounds(
+    offsets: np.ndarray, p4: np.ndarray, event: np.ndarray, middle: np.ndarray, half_width: np.ndarray
+) -> np.ndarray:
+    bounds = np.zeros(len(offsets) - 1)
+    for pair in range(len(event)):
+        half_step = half_width[pair] / DIRECTIONS
+        for step in range(DIRECTIONS):
+            angle = middle[pair] + (2 * step + 1 - DIRECTIONS) * half_step
+            x, y, total = np.cos(angle), np.sin(angle), 0.0
+            for i in range(offsets[event[pair]], offsets[event[pair] + 1]):
+                total += max(p4[i, 0] * x + p4[i, 1] * y, 0.0)
+            bounds[event[pair]] = max(bounds[event[pair]], total / np.cos(half_step))
+    return bounds
+
+
+def could_pass(particles: Particles, pairs: tuple[np.ndarray, np.ndarray, np.ndarray], min_pt: float) -> np.ndarray:
+    """Whether a jet near one of an event's pairs could reach `min_pt`.
+
+    A jet's momentum along any direction is at most the sum over all particles that point along it, and one of the
+    directions tried is within half a step of the jet's own.
+    """
+    return _half_plane_bounds(particles.offsets, particles.p4, *pairs) * (1 + ROUNDING) >= min_pt

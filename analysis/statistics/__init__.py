@@ -1,0 +1,1 @@
+"""Figures of merit and the statistical model."""

@@ -1,0 +1,59 @@
+"""Checking what users type against a pydantic model, with errors that say what to change."""
+
+import difflib
+import re
+from typing import Annotated, Any, TypeVar
+
+from pydantic import AfterValidator, BaseModel, ValidationError, model_validator
+
+from colourtag.analysis.errors import ColourtagError
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+def check_name(name: str) -> str:
+    # Names become folders, ROOT keys and datacard columns, so they are held to what all of those take.
+    if not re.fullmatch(r"\w[\w.+-]{0,199}", name, re.ASCII):
+        raise ValueError(f"the name {name!r} may hold only letters, digits and _ . + -, and not start with . + -")
+    return name
+
+
+Name = Annotated[str, AfterValidator(check_name)]
+
+
+def suggestion(word: str, known: Any) -> str:
+    """Words that point to the nearest known name, or list them all."""
+    names = {name.lower(): name for name in known}
+    nearest = difflib.get_close_matches(word.lower().strip(), names, n=1)
+    return f"did you mean '{names[nearest[0]]}'?" if nearest else f"known are: {', '.join(known) or 'none'}"
+
+
+class Strict(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
+    """A model that refuses unknown keys."""
+
+    @classmethod
+    def misplaced(cls, key: str) -> str | None:
+        """Where an unknown key belongs, if it is known elsewhere."""
+        return None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, given: Any) -> Any:
+        for key, value in given.items() if isinstance(given, dict) else ():
+            if key not in cls.model_fields:
+                raise ValueError(f"unknown key '{key}'; {cls.misplaced(key) or suggestion(key, cls.model_fields)}")
+            if isinstance(value, bool) and cls.model_fields[key].annotation is not bool:
+                raise ValueError(f"'{key}' cannot be true or false")
+        return given
+
+
+def validated(model: type[Model], content: Any, source: object) -> Model:
+    try:
+        return model.model_validate(content)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        place = ".".join(str(part) for part in fault["loc"] if part != "[key]")
+        cause = fault["msg"].removeprefix("Value error, ")
+        if fault["type"] not in ("value_error", "missing"):
+            cause += f", not {fault['input']!r:.60}"
+        raise ColourtagError(": ".join(filter(None, [str(source), place, cause]))) from None

@@ -1,0 +1,47 @@
+"""Tell boosted H→bb jets from g→bb by their colour flow. docs/python.md describes these names."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from colourtag.analysis.errors import ColourtagError as ColourtagError
+    from colourtag.demonstration import demo as demo
+    from colourtag.fitting.command import fit as fit
+    from colourtag.generation.chain import generate as generate
+    from colourtag.processors.jet_arrays import lazy_jets as lazy_jets
+    from colourtag.processors.jet_arrays import tag_jets as tag_jets
+    from colourtag.processors.processor import JetProcessor as JetProcessor
+    from colourtag.processors.run_folder import Run as Run
+    from colourtag.processors.runner import run as run
+    from colourtag.processors.user_observables import Observable as Observable
+    from colourtag.reporting.page import report as report
+    from colourtag.training import train as train
+
+# Imported on first use: the libraries behind them take seconds to load, which `--help` should not wait for.
+_HOMES = {
+    "ColourtagError": "analysis.errors",
+    "JetProcessor": "processors.processor",
+    "Observable": "processors.user_observables",
+    "Run": "processors.run_folder",
+    "demo": "demonstration",
+    "fit": "fitting.command",
+    "generate": "generation.chain",
+    "lazy_jets": "processors.jet_arrays",
+    "report": "reporting.page",
+    "run": "processors.runner",
+    "tag_jets": "processors.jet_arrays",
+    "train": "training",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version("colourtag")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'colourtag' has no attribute '{name}'")
+    return getattr(import_module(f"colourtag.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

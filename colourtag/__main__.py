@@ -1,0 +1,3 @@
+from colourtag.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""New samples from MadGraph, Pythia 8 and Delphes."""

@@ -1,0 +1,1 @@
+"""Taggers: their inputs, cards, evaluation and training."""

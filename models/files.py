@@ -1,0 +1,95 @@
+"""Reading the files that users type, and writing files whole or not at all."""
+
+import gzip
+import json
+import shutil
+import tomllib
+import uuid
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from colourtag.analysis.errors import ColourtagError
+
+LARGEST_TEXT_FILE = 256 * 2**20  # a samples file of a million paths is half of this
+
+
+def remove(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
+
+
+@contextmanager
+def whole(path: Path) -> Iterator[Path]:
+    """Yield a temporary path, for a file or a folder, that replaces `path` only if the block succeeds."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
+    try:
+        yield partial
+        if partial.is_dir():
+            remove(path)
+        partial.replace(path)
+    except OSError as error:
+        error.filename = error.filename or str(path)  # a full disk does not say which file it hit
+        raise
+    finally:
+        remove(partial)
+
+
+def write_json(path: Path, content: Any) -> None:
+    with whole(path) as partial:
+        partial.write_text(json.dumps(content, indent=1, ensure_ascii=False) + "\n", encoding="utf-8")
+
+
+@contextmanager
+def sole_writer(folder: Path) -> Iterator[None]:
+    """Hold a folder against other processes. The system drops the lock when its holder dies."""
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = FileLock(folder / ".lock").acquire(blocking=False)
+    except Timeout:
+        raise ColourtagError(f"{folder}: another colourtag command is writing here") from None
+    with lock:
+        for leftover in list(folder.rglob(".*.partial")):
+            remove(leftover)
+        yield
+
+
+def read_json(path: Path) -> Any:
+    """JSON, plain or gzipped. A key given twice is refused, since one of its values would be lost."""
+
+    def distinct(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        if repeated := [key for key, count in Counter(key for key, _ in pairs).items() if count > 1]:
+            raise ValueError(f"the key '{repeated[0]}' is given twice")
+        return dict(pairs)
+
+    try:
+        return json.loads(read_limited(path), object_pairs_hook=distinct)
+    except (ValueError, RecursionError) as error:
+        raise ColourtagError(f"{path}: not valid JSON: {error}") from None
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(read_limited(path).decode("utf-8-sig"))
+    except UnicodeDecodeError:
+        raise ColourtagError(f"{path}: not UTF-8 text, which TOML must be; save it as UTF-8") from None
+    except (ValueError, RecursionError) as error:
+        raise ColourtagError(f"{path}: not valid TOML: {error}") from None
+
+
+def read_limited(path: Path) -> bytes:
+    try:
+        with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:
+            content = file.read(LARGEST_TEXT_FILE + 1)
+    except (OSError, EOFError) as error:
+        raise ColourtagError(f"{path}: {getattr(error, 'strerror', None) or error}") from None
+    if len(content) > LARGEST_TEXT_FILE:
+        raise ColourtagError(f"{path}: larger than the limit of {LARGEST_TEXT_FILE // 2**20} MB")
+    return content

@@ -1,0 +1,128 @@
+"""The networks. Each gives the logit of being signal.
+
+A batch's constituents and splittings are rows of one flat array, with no padding, so any number of them fits.
+"""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+from keras import layers
+
+Tensors = Mapping[str, Any]
+Sample = Mapping[str, np.ndarray]  # some jets' inputs, to set the scales from
+
+
+class Function(layers.Layer):
+    """A TensorFlow function with no weights, whose output has a known width."""
+
+    def __init__(self, function: Callable[..., Any], width: int) -> None:
+        super().__init__(autocast=False)
+        self.function, self.width = function, width
+
+    def call(self, inputs: list[Any]) -> Any:
+        return self.function(*inputs)
+
+    def compute_output_spec(self, inputs: list[Any]) -> Any:
+        return keras.KerasTensor((None, self.width))
+
+
+def scaled(tensor: Any, sample: np.ndarray) -> Any:
+    """Centred, of about unit width, and with long tails drawn in."""
+    low, middle, high = np.quantile(sample, [0.1, 0.5, 0.9], axis=0).astype(np.float32)
+    width = np.where(high > low, high - low, 1).astype(np.float32)
+
+    def squash(values: Any) -> Any:
+        values = (values - middle) / width
+        return 3 * values / tf.sqrt(1 + values * values / 4)
+
+    return Function(squash, sample.shape[1])([tensor])
+
+
+def standardised(tensor: Any, sample: np.ndarray) -> Any:
+    mean, width = sample.mean(axis=0), sample.std(axis=0) + 1e-6
+    return Function(lambda values: (values - mean) * (1 / width), sample.shape[1])([tensor])
+
+
+def dense(tensor: Any, *widths: int) -> Any:
+    for width in widths:
+        tensor = layers.Dense(width, activation="relu")(tensor)
+    return tensor
+
+
+def head(tensor: Any, *widths: int) -> Any:
+    for width in widths:
+        tensor = layers.Dense(width, activation="silu")(tensor)
+    return layers.Dense(1)(tensor)
+
+
+def pooled(rows: Any, jet: Any, jets: Any) -> Any:
+    """The sum over each jet's rows, scaled to about one."""
+
+    @tf.custom_gradient
+    def total(rows: Any, jet: Any, count: Any) -> Any:
+        zeros = tf.zeros([count, rows.shape[1]])
+        return tf.tensor_scatter_nd_add(zeros, jet[:, None], rows), lambda up: (tf.gather(up, jet), None, None)
+
+    return Function(lambda rows, jet, jets: total(rows, jet, tf.shape(jets)[0]) / 25, rows.shape[1])([rows, jet, jets])
+
+
+def spread(per_jet: Any, jet: Any) -> Any:
+    return Function(tf.gather, per_jet.shape[1])([per_jet, jet])
+
+
+def edge_convolution(nodes: Any, steps: Any, width: int) -> Any:
+    """EdgeConv over a splitting's parent and two children: the mean of relu(W·[x_i, x_j − x_i]), then a dense layer.
+
+    W is applied to the nodes, not to three times as many edges, which gives the same. A missing neighbour is the node.
+    """
+
+    def messages(own: Any, other: Any, steps: Any) -> Any:
+        neighbours = tf.transpose(steps) + tf.range(tf.shape(steps)[0])
+        return tf.add_n([tf.nn.relu(own + tf.gather(other, neighbours[edge])) for edge in range(3)]) / 3
+
+    own, other = layers.Dense(width)(nodes), layers.Dense(width, use_bias=False)(nodes)
+    update = dense(Function(messages, width)([own, other, steps]), width)
+    return nodes + update if nodes.shape[1] == width else update
+
+
+def tree_summary(inputs: Tensors, sample: Sample, width: int, depth: int, out: int) -> Any:
+    nodes, blocks = dense(standardised(inputs["splittings"], sample["splittings"]), width), []
+    for _ in range(depth):
+        nodes = edge_convolution(nodes, inputs["splitting_neighbours"], width)
+        blocks.append(nodes)
+    return pooled(dense(nodes, out), inputs["splitting_jet"], inputs["jets"])
+
+
+def particle_summary(inputs: Tensors, sample: Sample, context: Any, width: int, depth: int) -> Any:
+    """Deep sets in rounds: after each, every constituent learns what the sum over all of them was."""
+    jet = inputs["constituent_jet"]
+    rows = standardised(inputs["constituents"], sample["constituents"])
+    for _ in range(depth):
+        mixed = layers.ReLU()(layers.Dense(width, use_bias=False)(rows) + spread(layers.Dense(width)(context), jet))
+        rows = dense(mixed, width)
+        total = pooled(rows, jet, context)
+        context = context + layers.Dense(context.shape[1], activation="silu")(layers.Concatenate()([context, total]))
+    return layers.Concatenate()([context, total])
+
+
+def cs_network(inputs: Tensors, sample: Sample) -> Any:
+    return head(scaled(inputs["jets"], sample["jets"]), 64, 64, 32)
+
+
+def lund_cnn(inputs: Tensors, sample: Sample) -> Any:
+    """No pooling: where a splitting lies matters to the pixel."""
+    image = layers.Conv2D(16, 4, strides=2, padding="same", activation="relu")(inputs["lund_image"])
+    image = layers.Conv2D(16, 3, padding="same", activation="relu")(image)
+    return head(layers.Dropout(0.2)(layers.Flatten()(layers.Conv2D(8, 1, activation="relu")(image))), 48, 48)
+
+
+def lundnet(inputs: Tensors, sample: Sample) -> Any:
+    return head(layers.Concatenate()([tree_summary(inputs, sample, 32, 3, 64), inputs["jets"]]), 96, 64)
+
+
+def particle_network(inputs: Tensors, sample: Sample) -> Any:
+    context = layers.Dense(64, activation="silu")(scaled(inputs["jets"], sample["jets"]))
+    return head(particle_summary(inputs, sample, context, 48, 2), 96, 64)

@@ -1,0 +1,70 @@
+"""Jets to train on, and batches of their inputs."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from colourtag.analysis.arrays import offsets_from, owners, rows_of
+from colourtag.analysis.settings import Level
+from colourtag.models.inputs import Inputs, JetInputs
+
+Feed = dict[str, np.ndarray]
+JETS_AT_ONCE = 5000
+# For each input with a row per constituent or splitting, the input that says which jet the row belongs to.
+JET_OF_ROW = {"constituents": "constituent_jet", "splittings": "splitting_jet", "splitting_neighbours": "splitting_jet"}
+
+
+class Jets(NamedTuple):
+    """The signal and background of one level."""
+
+    level: Level
+    table: pa.Table
+    is_signal: np.ndarray
+    weight: np.ndarray  # signed
+
+    def where(self, keep: np.ndarray) -> "Jets":
+        return Jets(self.level, self.table.filter(keep), self.is_signal[keep], self.weight[keep])
+
+    def balanced_weights(self) -> np.ndarray:
+        """Absolute weights, with a mean of one, and the same total in both classes.
+
+        A negative weight would make the loss unbounded, so training takes magnitudes. Every figure keeps the signs.
+        """
+        weight = np.abs(self.weight)
+        return weight / np.bincount(self.is_signal, weight)[self.is_signal.astype(int)] * len(weight) / 2
+
+
+class Examples:
+    """The inputs of many jets, computed once, from which any batch can be taken."""
+
+    def __init__(self, parts: Sequence[Jets], inputs: Inputs, lund_bins: int) -> None:
+        feeds = [
+            (len(piece), _compact(JetInputs(piece, jets.level, lund_bins).feed(inputs)))
+            for jets in parts
+            for piece in (jets.table.slice(start, JETS_AT_ONCE) for start in range(0, len(jets.table), JETS_AT_ONCE))
+        ]
+        self.size = sum(size for size, _ in feeds)
+        self.offsets = {
+            name: offsets_from(np.concatenate([np.bincount(feed[name], minlength=size) for size, feed in feeds]))
+            for name in inputs
+            if name in JET_OF_ROW.values()
+        }
+        self.arrays = {name: np.concatenate([f.pop(name) for _, f in feeds]) for name in inputs if name not in self.offsets}
+
+    def batch(self, jets: np.ndarray) -> Feed:
+        rows = {name: rows_of(offsets, jets) for name, offsets in self.offsets.items()}
+        feed = {name: owners(found.offsets).astype(np.int32) for name, found in rows.items()}
+        for name, array in self.arrays.items():
+            taken = array.take(rows[JET_OF_ROW[name]].values if name in JET_OF_ROW else jets, axis=0)
+            feed[name] = taken.astype(np.float32) if taken.dtype == bool else taken
+        return feed
+
+    def batches(self, jets: np.ndarray, size: int) -> Iterator[tuple[np.ndarray, Feed]]:
+        for batch in np.array_split(jets, -(-len(jets) // size)):
+            yield batch, self.batch(batch)
+
+
+def _compact(feed: Feed) -> Feed:
+    return {name: array.astype(bool) if name == "lund_image" else array for name, array in feed.items()}

@@ -1,0 +1,1 @@
+"""From Delphes files to a run folder."""

@@ -1,0 +1,169 @@
+"""Dask workers as HTCondor jobs, through dask-jobqueue."""
+
+import logging
+import shlex
+import shutil
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Any
+
+from dask.utils import parse_bytes
+from dask_jobqueue.htcondor import HTCondorCluster, HTCondorJob
+from distributed import Security
+from pydantic import AfterValidator, Field
+
+from colourtag.analysis.errors import ColourtagError
+from colourtag.analysis.validation import Strict, validated
+from colourtag.models.files import read_toml
+from colourtag.processors.chunks import Worker
+from colourtag.processors.executors import LOOPBACK, OnDask, on_cluster, quiet_dask
+
+
+def _size(text: str) -> str:
+    if parse_bytes(text) < 10**8:
+        raise ValueError("give a size with its unit, such as '2 GB'")
+    return text
+
+
+Size = Annotated[str, AfterValidator(_size)]
+Port = Annotated[int, Field(ge=0, lt=2**16)]
+Line = Annotated[str, Field(pattern=r"^[^\r\n]*$")]
+
+
+class CondorSettings(Strict, frozen=True):
+    """condor/settings.toml describes each."""
+
+    workers: int = Field(20, gt=0)
+    memory: Size = "2 GB"
+    disk: Size = "4 GB"
+    wait_minutes: float = Field(120, gt=0)
+    host: Line | None = None
+    scheduler_port: Port = 0
+    worker_ports: tuple[Port, Port] | None = None
+    tls: bool = True
+    environment: Path | None = None
+    container_image: Line | None = None
+    python: Line | None = None
+    setup: tuple[Line, ...] = ()
+    submit: dict[Line, Line | int | bool] = {}
+    submit_arguments: tuple[str, ...] = ()
+
+
+def load_condor_settings(path: Path) -> CondorSettings:
+    settings = validated(CondorSettings, read_toml(path), path)
+    if not shutil.which("condor_submit"):
+        raise ColourtagError(f"{path}: condor_submit is not on PATH; run this on a submit node")
+    if settings.environment:
+        archive = (path.parent / settings.environment.expanduser()).resolve()
+        if not archive.is_file():
+            raise ColourtagError(f"{path}: environment: no file {archive}")
+        return settings.model_copy(update={"environment": archive})
+    return settings
+
+
+class _Job(HTCondorJob):
+    """Takes its credentials from the files sent with it, not from a path that the node may not see."""
+
+    def __init__(self, *arguments: Any, security: Any = None, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+
+
+def _literal(text: object) -> str:
+    """Text that a submit file does not expand."""
+    if "\n" in str(text):
+        raise ColourtagError(f"{text!r}: HTCondor cannot take a path with a line break")
+    return str(text).replace("$", "$(DOLLAR)")
+
+
+def job_options(settings: CondorSettings, private: Path, logs: Path, security: Security | None) -> dict[str, Any]:
+    """The arguments of dask-jobqueue's jobs. What travels with them is put in the folder `private`."""
+    # Jobs inherit neither HOME nor PATH.
+    setup = ['export HOME="$PWD" PATH="${PATH:-/usr/bin:/bin}" NUMBA_CACHE_DIR="$PWD/numba"']
+    python = settings.python or ("python3" if settings.container_image else sys.executable)
+    arguments, sent = ["--no-dashboard", "--dashboard-address", f"{LOOPBACK}:0"], []
+    if security:
+        for option, content in (("cert", security.tls_worker_cert), ("key", security.tls_worker_key)):
+            (private / f"{option}.pem").write_text(content)
+            sent.append(f"{option}.pem")
+        arguments += ["--tls-ca-file", "cert.pem", "--tls-cert", "cert.pem", "--tls-key", "key.pem"]
+    if settings.environment:
+        (private / "environment.tar.gz").symlink_to(settings.environment)
+        sent.append("environment.tar.gz")
+        setup.append("mkdir environment && tar -xzf environment.tar.gz -C environment")
+        python = settings.python or "environment/bin/python"
+    if settings.worker_ports:
+        arguments += ["--worker-port", "{}:{}".format(*settings.worker_ports)]
+    directives = {
+        "batch_name": "colourtag",
+        "initialdir": _literal(private),
+        "should_transfer_files": "YES",
+        "transfer_executable": "False",
+        "transfer_output_files": '""',
+        "encrypt_input_files": "key.pem",
+        "output": f"{_literal(logs)}/$(ClusterId).out",
+        "error": f"{_literal(logs)}/$(ClusterId).err",
+        "periodic_remove": "JobStatus == 5",  # a held job would never come back
+    }
+    if settings.container_image:
+        directives |= {"universe": "container", "container_image": _literal(settings.container_image)}
+    own = {name.lower() if name.lower() in directives else name: str(value) for name, value in settings.submit.items()}
+    if sent := [*sent, *(own.pop(name) for name in list(own) if name.lower() == "transfer_input_files")]:
+        directives["transfer_input_files"] = ",".join(sent)
+    return {
+        "cores": 1,
+        "processes": 1,
+        "memory": settings.memory,
+        "disk": settings.disk,
+        "nanny": False,  # a worker that dies takes its job with it, and the job is replaced
+        "local_directory": ".",
+        "python": "exec " + _literal(shlex.quote(python)),
+        "job_script_prologue": [_literal(line) for line in (*setup, *settings.setup)],
+        "worker_extra_args": arguments,
+        "job_extra_directives": directives | own,
+        "submit_command_extra": list(settings.submit_arguments),
+    }
+
+
+@contextmanager
+def condor_cluster(settings: CondorSettings, output: Path, worker: Worker) -> Iterator[OnDask]:
+    logs = output.resolve() / "condor_logs"
+    logs.mkdir(exist_ok=True)
+    security = Security.temporary() if settings.tls else None
+    scheduler = {"port": settings.scheduler_port, "dashboard": False, "dashboard_address": f"{LOOPBACK}:0"}
+    with (
+        quiet_dask(),
+        tempfile.TemporaryDirectory(".partial", ".credentials.", output.resolve()) as private,
+        HTCondorCluster(
+            job_cls=_Job,
+            security=security or False,
+            protocol="tls://" if security else "tcp://",
+            shared_temp_directory=private,
+            scheduler_options=scheduler | ({"host": settings.host} if settings.host else {}),
+            silence_logs=logging.CRITICAL,
+            **job_options(settings, Path(private), logs, security),
+        ) as cluster,
+    ):
+        last_worker = time.monotonic()
+
+        def check_cluster() -> None:
+            nonlocal last_worker
+            if cluster.scheduler_info["workers"]:
+                last_worker = time.monotonic()
+            elif time.monotonic() - last_worker > 60 * settings.wait_minutes:
+                raise ColourtagError(f"{logs}: no worker for {settings.wait_minutes:g} minutes; see the jobs' logs here")
+
+        async def first_job() -> None:
+            cluster.scale(1)
+            await cluster
+
+        try:
+            cluster.sync(first_job)
+        except (RuntimeError, ValueError) as error:
+            raise ColourtagError(f"HTCondor refused the job: {' '.join(str(error).split('stderr:')[-1].split())}") from None
+        cluster.adapt(minimum=settings.workers, maximum=settings.workers)  # unlike scale, this replaces lost workers
+        with on_cluster(cluster, worker, check_cluster) as executor:
+            yield executor

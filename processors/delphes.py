@@ -1,0 +1,180 @@
+"""Reading Delphes files at close to the cost of decompressing them."""
+
+import hashlib
+import time
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+import fsspec
+import numpy as np
+import uproot
+
+from colourtag.analysis.arrays import Ragged, offsets_from
+from colourtag.analysis.errors import BadFileError, ColourtagError
+from colourtag.analysis.events import Events, Leaf
+from colourtag.analysis.settings import Input
+from colourtag.processors.branches import grouped, locate
+from colourtag.processors.samples import is_remote
+
+Result = TypeVar("Result")
+
+BATCH_BYTES = 100 * 2**20  # of uncompressed leaves, which bounds a worker's memory whatever the events hold
+BATCH_EVENTS = 4000
+RETRY_DELAYS = (0.1, 0.3, 1, 2, 4)  # seconds
+TIMEOUT = 120
+PARALLEL_REQUESTS = 8
+HEADER_BYTES = 256
+
+# libdeflate takes a third of zlib's time. The documented `uproot.ZLIB.library` does not reach the reader.
+uproot.compression._DecompressZLIB.library = "deflate"
+
+
+def _retried(path: str, attempt: Callable[[], Result]) -> Result:
+    for delay in RETRY_DELAYS if is_remote(path) else ():
+        try:
+            return attempt()
+        except ImportError:
+            raise
+        except Exception:  # aiohttp and XRootD each have their own; a lasting one is raised by the last attempt
+            time.sleep(delay)
+    return attempt()
+
+
+class RetryingSource(uproot.source.fsspec.FSSpecSource):
+    """Retries each request, since a chunk makes too many of them to be retried as a whole."""
+
+    def chunk(self, start: int, stop: int) -> Any:
+        def fetch() -> Any:
+            chunk = super(RetryingSource, self).chunk(start, stop)
+            if start and len(chunk.raw_data) != stop - start:
+                raise OSError("the server did not send the requested byte range")
+            return chunk
+
+        return _retried(self._file_path_orig, fetch)
+
+
+@contextmanager
+def blaming(path: str, doing: str) -> Iterator[None]:
+    """A damaged file can make uproot raise anything."""
+    try:
+        yield
+    except (ColourtagError, MemoryError):
+        raise
+    except Exception as error:
+        if isinstance(error, FileNotFoundError):
+            cause = str(error.__cause__ or "no such file")
+        elif isinstance(error, ImportError) and path.startswith("root:"):
+            cause = "root:// needs colourtag's `xrootd` extra"
+        else:
+            cause = getattr(error, "strerror", None) or str(error).strip().split("\n")[0] or type(error).__name__
+        raise BadFileError(f"{path}: {doing}: {cause:.200}") from None
+
+
+def _remote_options(path: str) -> dict[str, Any]:
+    if not path.startswith("http"):
+        return {"timeout": TIMEOUT} if path.startswith("root:") else {}
+    import aiohttp
+
+    return {"client_kwargs": {"timeout": aiohttp.ClientTimeout(sock_connect=TIMEOUT, sock_read=TIMEOUT)}}
+
+
+def stamp(path: str) -> str:
+    """Changes when the file does. The header holds the file's UUID and length."""
+
+    def look() -> tuple[dict[str, Any], bytes]:
+        system, name = fsspec.core.url_to_fs(path, **_remote_options(path)) if is_remote(path) else (fsspec.filesystem("file"), path)
+        header = system.cat_file(name, start=0, end=HEADER_BYTES)
+        return system.info(name), header
+
+    with blaming(path, "cannot be opened"):
+        info, header = _retried(path, look)
+    marks = [info.get(key) for key in ("size", "mtime", "ETag", "Last-Modified")]
+    return hashlib.sha256(repr((marks, header)).encode()).hexdigest()[:24]
+
+
+class LeafReader:
+    """One leaf, from its baskets. `TBranch.array` takes as long again as decompression, in copies and fresh memory."""
+
+    def __init__(self, branch: uproot.TBranch, fetch: Callable[..., Iterable[Any]]) -> None:
+        self.branch, self.fetch = branch, fetch
+        self.stored = np.dtype(getattr(branch.interpretation, "content", branch.interpretation).from_dtype)
+        self.first_entries = np.array(branch.entry_offsets)
+        self.baskets: dict[int, Any] = {}
+        self.buffer = np.empty(0, self.stored.newbyteorder("="))
+
+    def read(self, start: int, stop: int) -> Ragged:
+        """The values stay valid until the next call."""
+        first = self.first_entries
+        wanted = range(np.searchsorted(first, start, "right") - 1, np.searchsorted(first, stop)) if stop > start else []
+        counts, size = [np.empty(0, np.int64)], 0
+        fetched = self.fetch(lambda number: self.baskets.get(number) or self.branch.basket(number), wanted)
+        for number, basket in zip(wanted, fetched, strict=True):
+            values = basket.data.view(self.stored)
+            edges = np.arange(len(values) + 1) if basket.byte_offsets is None else basket.byte_offsets // values.itemsize
+            if len(edges) - 1 != first[number + 1] - first[number] or edges[0] != 0 or np.any(np.diff(edges) < 0):
+                raise ValueError("a basket's entry offsets are damaged")
+            edges = edges[max(start - first[number], 0) : stop - first[number] + 1]
+            end = size + int(edges[-1] - edges[0])
+            if end > len(self.buffer):
+                self.buffer = np.concatenate([self.buffer[:size], np.empty(2 * end - size, self.buffer.dtype)])
+            self.buffer[size:end] = values[edges[0] : edges[-1]]
+            counts.append(np.diff(edges))
+            size = end
+        if wanted:
+            self.baskets = {wanted[-1]: basket}  # the next batch usually starts inside it
+        return Ragged(offsets_from(np.concatenate(counts)), self.buffer[:size])
+
+
+class DelphesFile:
+    def __init__(self, path: str, tree: str | None, leaves: Iterable[Leaf], names: Input) -> None:
+        self.path, name = path, tree or names.tree
+        self._threads = ThreadPoolExecutor(PARALLEL_REQUESTS)  # starts none until it is used
+        with blaming(path, "not a readable ROOT file"):
+            if is_remote(path):
+                self._file = uproot.open({path: None}, handler=RetryingSource, **_remote_options(path))
+            else:
+                # Not memory-mapped, where a file that shrinks would kill the process.
+                self._file = uproot.open(Path(path), handler=uproot.MultithreadedFileSource, use_threads=False)
+            try:
+                self._open_tree(name, leaves, names)
+            except BaseException:
+                self.close()
+                raise
+
+    def _open_tree(self, name: str, leaves: Iterable[Leaf], names: Input) -> None:
+        if name not in self._file:
+            trees = self._file.keys(filter_classname="TTree", cycle=False)
+            hint = f"it has '{trees[0]}': set `tree` under [input]" if trees else "the job that wrote it may have crashed"
+            raise BadFileError(f"{self.path}: no tree '{name}'; {hint}")
+        tree = self._file[name]
+        self.uuid, self.entries = str(self._file.file.uuid), int(tree.num_entries)
+        # Older cards write a second branch under one name. The generator's record is the one that has a Status.
+        collections = sorted(tree.branches, key=lambda top: any(b.name.endswith(".Status") for b in top.branches))
+        by_name = {top.name: {b.name: b for b in top.branches} for top in collections}
+        top_level = {top.name: top for top in tree.branches}
+        branches = locate(leaves, names, lambda top, leaf: (by_name.get(top) or top_level).get(f"{top}.{leaf}"), self.path)
+        fetch = self._threads.map if is_remote(self.path) else map
+        self._readers = {leaf: LeafReader(branch, fetch) for leaf, branch in branches.items()}
+        per_event = sum(branch.member("fTotBytes") for branch in branches.values()) / max(self.entries, 1)
+        self._batch = int(np.clip(BATCH_BYTES // max(per_event, 1), 1, BATCH_EVENTS))
+
+    def read(self, start: int, stop: int) -> Events:
+        """The arrays stay valid until the next call."""
+        arrays = {}
+        for leaf, reader in self._readers.items():
+            with blaming(self.path, f"cannot read {reader.branch.name} in entries {start} to {stop}"):
+                arrays[leaf] = reader.read(start, stop)
+        return grouped(arrays, self.path)
+
+    def batches(self, start: int, stop: int) -> Iterator[tuple[int, Events]]:
+        """The first entry and the events of each batch. An empty range gives one empty batch."""
+        edges = np.linspace(start, stop, max(-(-(stop - start) // self._batch), 1) + 1).astype(int).tolist()
+        for first, last in zip(edges, edges[1:], strict=False):
+            yield first, self.read(first, last)
+
+    def close(self) -> None:
+        self._threads.shutdown(cancel_futures=True)
+        self._file.close()

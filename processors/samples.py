@@ -1,0 +1,145 @@
+"""Samples: which files they hold, and what is known about them."""
+
+import difflib
+import glob
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Annotated, Any, Literal, NamedTuple
+
+import fsspec
+from pydantic import BaseModel, BeforeValidator, Field, NonNegativeInt, RootModel, model_validator
+
+from colourtag.analysis.errors import ColourtagError
+from colourtag.analysis.validation import Name, Strict, validated
+from colourtag.models.files import read_json
+
+PathLike = str | os.PathLike[str]
+SampleSource = PathLike | Sequence[PathLike] | Mapping[str, Any]
+Role = Literal["signal", "background", "other", "singlet"]
+# Written by Coffea's dataset tools, and of no use here.
+COFFEA_KEYS = {"form", "compressed_form", "format", "did", "preload"}
+
+
+def _tidy(word: Any) -> Any:
+    return word.strip().lower() if isinstance(word, str) else word
+
+
+class Metadata(Strict, frozen=True):
+    role: Annotated[Role, BeforeValidator(_tidy)] = "other"
+    cross_section_pb: float | None = Field(None, gt=0)
+    k_factor: float = Field(1.0, gt=0)
+    skim_jet_pt: float | None = Field(None, ge=0)
+    normalisation_uncertainty: float | None = Field(None, ge=0, lt=1)
+
+
+class FileEntry(BaseModel):
+    object_path: str | None = None
+    steps: list[tuple[NonNegativeInt, NonNegativeInt]] | None = None
+
+
+class SampleEntry(Strict, frozen=True):
+    files: dict[str, FileEntry] = Field(min_length=1)
+    treename: str | None = None
+    metadata: Metadata = Metadata()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _any_fileset_form(cls, given: Any) -> Any:
+        entry = dict(given) if isinstance(given, dict) else {"files": given}
+        files = entry.get("files")
+        if isinstance(files, str | os.PathLike):
+            files = [files]
+        if isinstance(files, list | tuple) and all(isinstance(name, str | os.PathLike) for name in files):
+            files = dict.fromkeys(files)
+        if isinstance(files, dict):
+            entry["files"] = {str(k): v if isinstance(v, dict) else {"object_path": v} for k, v in files.items()}
+        metadata = entry.get("metadata") or {}
+        if entry.keys() & COFFEA_KEYS and isinstance(metadata, dict):
+            # There metadata is free-form and serves other programs too: only what looks like ours is checked.
+            known = list(Metadata.model_fields)
+            metadata = {k: v for k, v in metadata.items() if difflib.get_close_matches(k.lower(), known, cutoff=0.7)}
+        return {key: value for key, value in entry.items() if key not in COFFEA_KEYS} | {"metadata": metadata}
+
+
+class Fileset(RootModel[dict[Name, SampleEntry]]):
+    root: dict[Name, SampleEntry] = Field(min_length=1)
+
+
+class InputFile(NamedTuple):
+    path: str  # a URL, or an absolute path without links
+    tree: str | None = None
+    steps: tuple[tuple[int, int], ...] | None = None  # the entry ranges to read, if not all
+
+
+class Sample(NamedTuple):
+    name: str
+    files: list[InputFile]
+    metadata: Metadata
+
+
+def is_remote(path: str) -> bool:
+    return "://" in path
+
+
+def load_samples(source: SampleSource) -> list[Sample]:
+    """From a fileset, samples files, or ROOT files, globs and URLs (which form one sample, `sample`)."""
+    if isinstance(source, Mapping):
+        return _samples(source, Path(), "the fileset")
+    names = [os.fspath(name) for name in ([source] if isinstance(source, str | os.PathLike) else source)]
+    listings = [Path(name).expanduser() for name in names if name.lower().endswith((".json", ".json.gz"))]
+    if not listings:
+        return _samples({"sample": names}, Path(), "")
+    if len(listings) < len(names):
+        raise ColourtagError(f"{listings[0]}: give samples files or ROOT files, not both")
+    samples: dict[str, Sample] = {}
+    for listing in dict.fromkeys(listings):
+        for sample in _samples(read_json(listing), listing.parent, str(listing)):
+            if samples.setdefault(sample.name, sample) is not sample:
+                raise ColourtagError(f"{listing}: an earlier samples file also has a sample '{sample.name}'")
+    return list(samples.values())
+
+
+def _samples(content: Any, folder: Path, source: str) -> list[Sample]:
+    samples = []
+    for name, entry in validated(Fileset, content, source).root.items():
+        files: dict[str, InputFile] = {}
+        for pattern, details in entry.files.items():
+            pattern, tree = _split_tree(pattern.strip().removeprefix("file://"))
+            if not (paths := _expand(pattern, folder)):
+                raise ColourtagError(": ".join(filter(None, [source, pattern, "no file matches"])))
+            for path in paths:
+                tree = details.object_path or tree or entry.treename
+                files.setdefault(path, InputFile(path, tree, _merged(details.steps)))
+        samples.append(Sample(name, list(files.values()), entry.metadata))
+    return samples
+
+
+def _split_tree(pattern: str) -> tuple[str, str | None]:
+    path, found, tree = pattern.rpartition(".root:")
+    return (f"{path}.root", tree) if found and "/" not in tree else (pattern, None)
+
+
+def _expand(pattern: str, folder: Path) -> list[str]:
+    if is_remote(pattern):
+        if "*" not in pattern:
+            return [pattern]
+        try:
+            system, path = fsspec.core.url_to_fs(pattern)
+            return sorted(match if is_remote(match) else pattern.removesuffix(path) + match for match in system.glob(path))
+        except (OSError, ImportError, ValueError) as error:
+            raise ColourtagError(f"{pattern}: cannot be listed: {error}") from None
+    local = Path(pattern).expanduser()
+    if (folder / local).exists() or not glob.has_magic(pattern):
+        return [str((folder / local).resolve())]
+    matches = glob.glob(str(local), root_dir=folder, recursive=True)  # noqa: PTH207 (Path.glob refuses absolute patterns)
+    return [str((folder / match).resolve()) for match in sorted(matches)]
+
+
+def _merged(steps: list[tuple[int, int]] | None) -> tuple[tuple[int, int], ...] | None:
+    ranges: list[tuple[int, int]] = []
+    for start, stop in sorted(steps or []):
+        if ranges and start <= ranges[-1][1]:
+            start, stop = ranges[-1][0], max(stop, ranges.pop()[1])
+        ranges.append((start, stop))
+    return None if steps is None else tuple(ranges)
