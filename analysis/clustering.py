@@ -46,7 +46,9 @@ def _sequence(particles: Particles, algorithm: int, radius: float, strategy: int
     fields = [ak.contents.NumpyArray(column) for column in np.ascontiguousarray(particles.p4.T)]
     lists = ak.contents.ListOffsetArray(ak.index.Index64(particles.offsets), ak.contents.RecordArray(fields, P4_FIELDS))
     # Without the last argument another constructor is picked, which runs a hundred times slower.
-    return fastjet.ClusterSequence(ak.Array(lists), fastjet.JetDefinition(algorithm, radius, fastjet.E_scheme, strategy, 1))
+    return fastjet.ClusterSequence(
+        ak.Array(lists), fastjet.JetDefinition(algorithm, radius, fastjet.E_scheme, strategy, 1)
+    )
 
 
 def _lists(layout: ak.contents.ListOffsetArray) -> Ragged:

@@ -49,11 +49,15 @@ def select(
     wanted = np.isin(flow.entries, pairs[0]) | (not settings.selection.preselection)
     particles = constituents(events, level, settings, variation, wanted, dropped)
     if settings.selection.preselection:
-        particles = particles.take(flow.cut("preselection", preselection.could_pass(particles, pairs, settings.jet.min_pt)))
+        particles = particles.take(
+            flow.cut("preselection", preselection.could_pass(particles, pairs, settings.jet.min_pt))
+        )
 
     jets = anti_kt(particles, settings.jet.radius, settings.jet.min_pt)
     clustered = np.flatnonzero(flow.cut("jet_pt", np.diff(jets.offsets) > 0))
-    clustered = clustered[flow.cut("jet_rapidity", np.abs(jets.polar[jets.offsets[clustered], Y]) < settings.jet.max_rapidity)]
+    clustered = clustered[
+        flow.cut("jet_rapidity", np.abs(jets.polar[jets.offsets[clustered], Y]) < settings.jet.max_rapidity)
+    ]
     hardest = jets.offsets[clustered]
 
     subjets, subjet_particles, is_b = labelled_subjets(

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from colourtag.processors.runner import run as run
     from colourtag.processors.user_observables import Observable as Observable
     from colourtag.reporting.page import report as report
-    from colourtag.training import train as train
+    from colourtag.training.command import train as train
 
 # Imported on first use: the libraries behind them take seconds to load, which `--help` should not wait for.
 _HOMES = {
@@ -30,7 +30,7 @@ _HOMES = {
     "report": "reporting.page",
     "run": "processors.runner",
     "tag_jets": "processors.jet_arrays",
-    "train": "training",
+    "train": "training.command",
 }
 __all__ = list(_HOMES)
 

@@ -29,7 +29,9 @@ def _show_version(asked: bool) -> None:
 
 @app.callback()
 def options(
-    version: Annotated[bool, Option("--version", callback=_show_version, is_eager=True, help="Show the version.")] = False,
+    version: Annotated[
+        bool, Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
 ) -> None:
     """Tell boosted H→bb jets from g→bb by their colour flow, in Delphes files."""
 
@@ -45,7 +47,9 @@ def demo(output: Output = Path("colourtag-demo")) -> None:
 
 @app.command()
 def run(
-    inputs: Annotated[list[str], Argument(metavar="INPUT...", help="samples.json files, or ROOT files, globs or URLs.")],
+    inputs: Annotated[
+        list[str], Argument(metavar="INPUT...", help="samples.json files, or ROOT files, globs or URLs.")
+    ],
     output: Output,
     level: Annotated[str, Option(metavar="truth|reco|both", help="Generator particles, or the detector's.")] = "both",
     models: Annotated[
@@ -116,12 +120,16 @@ def fit(
     bins: Annotated[int | None, Option(metavar="N", help="Mass bins, before merging. [default: 15]")] = None,
     mass_range: Annotated[tuple[float, float] | None, Option(metavar="LOW HIGH", help="[default: 50 200]")] = None,
     luminosity: Annotated[float | None, Option(metavar="FB", help="In 1/fb. [default: 139]")] = None,
-    data: Annotated[Path | None, Option(metavar="FILE.root", help="Histograms `pass` and `fail`. [default: Asimov]")] = None,
+    data: Annotated[
+        Path | None, Option(metavar="FILE.root", help="Histograms `pass` and `fail`. [default: Asimov]")
+    ] = None,
     inject: Annotated[float, Option(min=0, metavar="MU", help="The signal strength in the Asimov data.")] = 1.0,
 ) -> None:
     """Fit the signal strength; write a pyhf workspace, a cabinetry configuration and a datacard to RUN_DIR/fit."""
     choices = {"level": level, "mass": mass, "tagger": tagger, "signal_efficiency": signal_efficiency, "cut": cut}
-    given = {name: value for name, value in (choices | {"bins": bins, "mass_range": mass_range}).items() if value is not None}
+    given = {
+        name: value for name, value in (choices | {"bins": bins, "mass_range": mass_range}).items() if value is not None
+    }
     results = colourtag.fit(run_folder, config=config, luminosity=luminosity, data=data, inject=inject, **given)
     terminal.show_fit(results, run_folder)
 

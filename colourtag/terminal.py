@@ -35,7 +35,9 @@ def show_run(run: "Run") -> None:
     for note in notes + run.info["warnings"]:
         typer.echo(f"warning: {note}", err=True)
     if reused := run.info["timing"]["chunks_reused"]:
-        typer.echo(f"{reused} of {run.info['timing']['chunks']} chunks were done before; all outputs were written anew.")
+        typer.echo(
+            f"{reused} of {run.info['timing']['chunks']} chunks were done before; all outputs were written anew."
+        )
     show_path("Run", run.path)
 
 

@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from colourtag.analysis.arrays import Ragged, kernel, owners, sums
+from colourtag.analysis.arrays import kernel, owners, sums
 from colourtag.analysis.kinematics import wrap
 from colourtag.analysis.settings import Level, Settings
+from colourtag.models.tables import ragged
 
 Inputs = Mapping[str, Sequence[str]]  # for each input of an ONNX file, its features in order
 
@@ -22,12 +23,6 @@ STRUCTURED = ("lund_image", "constituents", "constituent_jet", "splittings", "sp
 DERIVED = ("is_reco", "frame_jet_y", "frame_dy", "frame_dphi", "delta_r_ab", "charge_gap")
 CORE = 0.01  # distances are softened on about the scale of a calorimeter cell
 CONES = np.array([0.05, 0.15])
-
-
-def ragged(table: pa.Table, name: str) -> Ragged:
-    lists = table[name].combine_chunks()
-    offsets = lists.offsets.to_numpy().astype(np.int64)
-    return Ragged(offsets - offsets[0], lists.flatten().to_numpy())
 
 
 def defining_settings(inputs: Inputs, level: Level, settings: Settings) -> dict[str, Any]:
@@ -117,7 +112,9 @@ class JetInputs:
         frame = {"flip_y": flip_y, "flip_phi": flip_phi, "frame_dy": np.abs(dy), "frame_dphi": np.abs(dphi)}
         gap = np.zeros(len(self.table))
         for name, sign in (("a", 1), ("b", -1)):
-            r2 = frame[f"r2_{name}"] = (y - self.column(f"dy_{name}")[jet]) ** 2 + (phi - self.column(f"dphi_{name}")[jet]) ** 2
+            r2 = frame[f"r2_{name}"] = (y - self.column(f"dy_{name}")[jet]) ** 2 + (
+                phi - self.column(f"dphi_{name}")[jet]
+            ) ** 2
             gap += sign * sums(offsets, charge * np.sqrt(pt) * (r2 < 0.2**2)) / np.sqrt(self.column(f"pt_{name}"))
         frame |= {"frame_jet_y": flip_y * self.column("jet_y"), "delta_r_ab": np.hypot(dy, dphi)}
         return frame | {"charge_gap": np.abs(gap), "flip_charge": np.sign(gap)}

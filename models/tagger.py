@@ -73,7 +73,9 @@ class Tagger:
         if found := differences({"level": self.card.level, **made_for}, {"level": level, **settings.flat()}):
             raise ModelMismatchError(f"{self.folder}: this tagger was made for {'; '.join(found)}. {RETRAIN}")
         if missing := [name for name in self.columns if name not in columns]:
-            raise ModelMismatchError(f"{self.folder}: the jets have no '{missing[0]}'; {suggestion(missing[0], columns)}")
+            raise ModelMismatchError(
+                f"{self.folder}: the jets have no '{missing[0]}'; {suggestion(missing[0], columns)}"
+            )
 
     def score(self, inputs: JetInputs, fold: int) -> np.ndarray:
         try:
@@ -101,7 +103,9 @@ def load_taggers(folders: Iterable[Path], level: Level) -> list[Tagger]:
     needs = {column: [name for name in tagger.columns if name in taggers] for column, tagger in taggers.items()}
     for column, tagger in taggers.items():
         made_with = tagger.card.training.get("stacked_on", {})
-        if other := [name for name in needs[column] if made_with.get(name, taggers[name].digest) != taggers[name].digest]:
+        if other := [
+            name for name in needs[column] if made_with.get(name, taggers[name].digest) != taggers[name].digest
+        ]:
             raise ModelMismatchError(f"{tagger.folder}: was trained on the {other[0]} of another model; retrain it too")
     try:
         return [taggers[column] for column in graphlib.TopologicalSorter(needs).static_order()]

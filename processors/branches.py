@@ -41,7 +41,9 @@ def grouped(leaves: dict[Leaf, Ragged], source: str) -> Events:
     for leaf, array in leaves.items():
         collection = events.setdefault(leaf.collection, {})
         if not np.array_equal(array.offsets, next(iter(collection.values()), array).offsets):
-            raise BadFileError(f"{source}: the {leaf.collection} have another number of {leaf.name} than of other leaves")
+            raise BadFileError(
+                f"{source}: the {leaf.collection} have another number of {leaf.name} than of other leaves"
+            )
         collection[leaf.name] = array
     offsets, weights = events["event"]["Weight"]
     if np.any(np.diff(offsets) != 1) or not np.isfinite(weights).all():

@@ -8,7 +8,7 @@ import pyarrow as pa
 from coffea.processor import accumulate
 
 from colourtag.analysis.errors import BadFileError
-from colourtag.processors import tables
+from colourtag.models import tables
 from colourtag.processors.delphes import DelphesFile, stamp
 from colourtag.processors.processor import JetProcessor
 from colourtag.processors.samples import is_remote
@@ -67,7 +67,9 @@ class Worker:
             chunk = chunk._replace(stop=min(chunk.stop, file.entries))
             if chunk.start > chunk.stop:
                 raise BadFileError(f"{path}: has {file.entries} events, fewer than the samples file's steps ask for")
-            parts = [self.processor.analyse(events, path, first) for first, events in file.batches(chunk.start, chunk.stop)]
+            parts = [
+                self.processor.analyse(events, path, first) for first, events in file.batches(chunk.start, chunk.stop)
+            ]
             if not is_remote(path) and stamp(path) != chunk.source.stamp:
                 raise BadFileError(f"{path}: changed while it was being read")
         except BadFileError as error:

@@ -154,7 +154,9 @@ def condor_cluster(settings: CondorSettings, output: Path, worker: Worker) -> It
             if cluster.scheduler_info["workers"]:
                 last_worker = time.monotonic()
             elif time.monotonic() - last_worker > 60 * settings.wait_minutes:
-                raise ColourtagError(f"{logs}: no worker for {settings.wait_minutes:g} minutes; see the jobs' logs here")
+                raise ColourtagError(
+                    f"{logs}: no worker for {settings.wait_minutes:g} minutes; see the jobs' logs here"
+                )
 
         async def first_job() -> None:
             cluster.scale(1)
@@ -163,7 +165,9 @@ def condor_cluster(settings: CondorSettings, output: Path, worker: Worker) -> It
         try:
             cluster.sync(first_job)
         except (RuntimeError, ValueError) as error:
-            raise ColourtagError(f"HTCondor refused the job: {' '.join(str(error).split('stderr:')[-1].split())}") from None
+            raise ColourtagError(
+                f"HTCondor refused the job: {' '.join(str(error).split('stderr:')[-1].split())}"
+            ) from None
         cluster.adapt(minimum=settings.workers, maximum=settings.workers)  # unlike scale, this replaces lost workers
         with on_cluster(cluster, worker, check_cluster) as executor:
             yield executor

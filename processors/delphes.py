@@ -85,7 +85,11 @@ def stamp(path: str) -> str:
     """Changes when the file does. The header holds the file's UUID and length."""
 
     def look() -> tuple[dict[str, Any], bytes]:
-        system, name = fsspec.core.url_to_fs(path, **_remote_options(path)) if is_remote(path) else (fsspec.filesystem("file"), path)
+        system, name = (
+            fsspec.core.url_to_fs(path, **_remote_options(path))
+            if is_remote(path)
+            else (fsspec.filesystem("file"), path)
+        )
         header = system.cat_file(name, start=0, end=HEADER_BYTES)
         return system.info(name), header
 
@@ -113,7 +117,9 @@ class LeafReader:
         fetched = self.fetch(lambda number: self.baskets.get(number) or self.branch.basket(number), wanted)
         for number, basket in zip(wanted, fetched, strict=True):
             values = basket.data.view(self.stored)
-            edges = np.arange(len(values) + 1) if basket.byte_offsets is None else basket.byte_offsets // values.itemsize
+            edges = (
+                np.arange(len(values) + 1) if basket.byte_offsets is None else basket.byte_offsets // values.itemsize
+            )
             if len(edges) - 1 != first[number + 1] - first[number] or edges[0] != 0 or np.any(np.diff(edges) < 0):
                 raise ValueError("a basket's entry offsets are damaged")
             edges = edges[max(start - first[number], 0) : stop - first[number] + 1]
@@ -147,7 +153,9 @@ class DelphesFile:
     def _open_tree(self, name: str, leaves: Iterable[Leaf], names: Input) -> None:
         if name not in self._file:
             trees = self._file.keys(filter_classname="TTree", cycle=False)
-            hint = f"it has '{trees[0]}': set `tree` under [input]" if trees else "the job that wrote it may have crashed"
+            hint = (
+                f"it has '{trees[0]}': set `tree` under [input]" if trees else "the job that wrote it may have crashed"
+            )
             raise BadFileError(f"{self.path}: no tree '{name}'; {hint}")
         tree = self._file[name]
         self.uuid, self.entries = str(self._file.file.uuid), int(tree.num_entries)
@@ -155,7 +163,9 @@ class DelphesFile:
         collections = sorted(tree.branches, key=lambda top: any(b.name.endswith(".Status") for b in top.branches))
         by_name = {top.name: {b.name: b for b in top.branches} for top in collections}
         top_level = {top.name: top for top in tree.branches}
-        branches = locate(leaves, names, lambda top, leaf: (by_name.get(top) or top_level).get(f"{top}.{leaf}"), self.path)
+        branches = locate(
+            leaves, names, lambda top, leaf: (by_name.get(top) or top_level).get(f"{top}.{leaf}"), self.path
+        )
         fetch = self._threads.map if is_remote(self.path) else map
         self._readers = {leaf: LeafReader(branch, fetch) for leaf, branch in branches.items()}
         per_event = sum(branch.member("fTotBytes") for branch in branches.values()) / max(self.entries, 1)

@@ -142,7 +142,11 @@ class OnDask:
         return result
 
     def close(self) -> None:
-        if self.client.status == "running" and self.client.scheduler_comm and not self.client.scheduler_comm.comm.closed():
+        if (
+            self.client.status == "running"
+            and self.client.scheduler_comm
+            and not self.client.scheduler_comm.comm.closed()
+        ):
             self.client.cancel(list(self._futures))
             self.client.unregister_worker_plugin(self.plugin)
 
@@ -166,7 +170,9 @@ def quiet_dask() -> Iterator[None]:
 def on_cluster(cluster: Any, worker: Worker, check_cluster: Callable[[], None] = lambda: None) -> Iterator[OnDask]:
     """`cluster` is a Dask client, a cluster object or a scheduler's address."""
     try:
-        client = cluster if isinstance(cluster, Client) else Client(cluster, timeout=CONNECT_SECONDS, set_as_default=False)
+        client = (
+            cluster if isinstance(cluster, Client) else Client(cluster, timeout=CONNECT_SECONDS, set_as_default=False)
+        )
     except (OSError, ValueError, TypeError) as error:
         raise ColourtagError(f"{cluster}: no Dask scheduler answers ({error})") from None
     try:

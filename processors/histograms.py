@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from colourtag.analysis.arrays import owners
 from colourtag.analysis.settings import Lund
-from colourtag.models.inputs import ragged
+from colourtag.models.tables import ragged
 
 # Upper edges are exclusive, so those that a value can reach lie a little above it.
 ABOVE = 1 + 1e-6

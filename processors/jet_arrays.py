@@ -10,7 +10,7 @@ import pyarrow as pa
 from colourtag.analysis.errors import BadFileError, ColourtagError
 from colourtag.analysis.settings import Level
 from colourtag.analysis.variations import NOMINAL
-from colourtag.processors import tables
+from colourtag.models import tables
 from colourtag.processors.branches import field_of, from_awkward, locate
 from colourtag.processors.chunks import Chunk, Failed, Worker
 from colourtag.processors.plan import Plan
@@ -32,7 +32,12 @@ def _typetracer(table: pa.Table) -> ak.Array:
 
 
 def tag_jets(
-    events: Any, level: Level = "reco", *, models: Models = "shipped", config: Config = None, observables: Iterable[Observable] = ()
+    events: Any,
+    level: Level = "reco",
+    *,
+    models: Models = "shipped",
+    config: Config = None,
+    observables: Iterable[Observable] = (),
 ) -> Any:
     """The jets of Delphes events from Coffea (DelphesSchema or BaseSchema) or uproot, with the columns of a jet table.
 
@@ -63,7 +68,12 @@ def tag_jets(
 
 
 def lazy_jets(
-    files: SampleSource, level: Level = "reco", *, models: Models = "shipped", config: Config = None, observables: Iterable[Observable] = ()
+    files: SampleSource,
+    level: Level = "reco",
+    *,
+    models: Models = "shipped",
+    config: Config = None,
+    observables: Iterable[Observable] = (),
 ) -> Any:
     """The jets of ROOT files, globs or URLs as a dask-awkward array, with a partition for each chunk."""
     import dask_awkward
@@ -86,4 +96,6 @@ def lazy_jets(
         return tables.to_awkward(tables.deserialised(content) if content else empty)
 
     numbers = range(len(chunks))  # Dask would take a tuple for a task
-    return dask_awkward.from_map(lambda number: partition(chunks[number]), numbers, meta=_typetracer(empty), label="lazy-jets")
+    return dask_awkward.from_map(
+        lambda number: partition(chunks[number]), numbers, meta=_typetracer(empty), label="lazy-jets"
+    )

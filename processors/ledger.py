@@ -50,7 +50,9 @@ class Ledger:
         with self._db:
             row = (*_key(done.chunk), done.uuid, done.file_entries, json.dumps(done.counts))
             number = self._db.execute("REPLACE INTO chunks VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", row).lastrowid
-            self._db.executemany("INSERT INTO tables VALUES (?, ?, ?)", [(number, *item) for item in done.tables.items()])
+            self._db.executemany(
+                "INSERT INTO tables VALUES (?, ?, ?)", [(number, *item) for item in done.tables.items()]
+            )
 
     def paths(self) -> set[str]:
         return {path for (path,) in self._db.execute("SELECT DISTINCT path FROM chunks")}

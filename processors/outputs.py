@@ -15,14 +15,13 @@ import pyarrow.parquet as pq
 from colourtag.analysis.settings import Level, Systematics
 from colourtag.analysis.variations import DIRECTIONS, NOMINAL, scale_factors
 from colourtag.models.drift import Drift
-from colourtag.models.inputs import ragged
+from colourtag.models.tables import deserialised, ragged
 from colourtag.processors.chunks import Chunk
 from colourtag.processors.histograms import Histograms
 from colourtag.processors.ledger import Ledger
 from colourtag.processors.processor import JetProcessor
 from colourtag.processors.run_folder import normalisation, place_of
 from colourtag.processors.samples import Metadata, Sample
-from colourtag.processors.tables import deserialised
 
 ROWS_PER_GROUP = 5_000  # about 15 MB in memory
 GROUPS_PER_FILE = 40
@@ -72,7 +71,13 @@ def _written(groups: Iterable[pa.Table], folder: Path) -> Iterator[pa.Table]:
 
 
 def write_sample(
-    processor: JetProcessor, sample: Sample, about: dict[str, Any], level: Level, chunks: list[Chunk], ledger: Ledger, folder: Path
+    processor: JetProcessor,
+    sample: Sample,
+    about: dict[str, Any],
+    level: Level,
+    chunks: list[Chunk],
+    ledger: Ledger,
+    folder: Path,
 ) -> tuple[dict[str, hist.Hist], str | None]:
     """Write a sample's tables at one level. Returns its histograms by ROOT path, and any warning about its jets."""
     settings, axes = processor.settings, processor.axes(level)

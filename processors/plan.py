@@ -65,7 +65,9 @@ class Plan:
     def _refuse_shared(first: FileState, sample: Sample, path: str) -> None:
         if first.sample.name != sample.name:
             copy = "" if path == first.file.path else f" (as {first.file.path})"
-            raise ColourtagError(f"{path}: is in '{sample.name}' and in '{first.sample.name}'{copy}, so it would count twice")
+            raise ColourtagError(
+                f"{path}: is in '{sample.name}' and in '{first.sample.name}'{copy}, so it would count twice"
+            )
 
     def _look_into(self, state: FileState, mark: str) -> None:
         state.source = Source(state.file.path, state.file.tree or self.input.tree, mark)

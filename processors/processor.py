@@ -21,9 +21,9 @@ from colourtag.analysis.selection import Selected, select
 from colourtag.analysis.settings import LEVELS, Level, Settings
 from colourtag.analysis.validation import validated
 from colourtag.analysis.variations import NOMINAL, jet_variations
+from colourtag.models import tables
 from colourtag.models.files import read_toml
 from colourtag.models.tagger import SHIPPED, load_taggers, scores
-from colourtag.processors import tables
 from colourtag.processors.branches import from_awkward, grouped
 from colourtag.processors.histograms import AXES, Axis, Histograms, score_axes
 from colourtag.processors.samples import Metadata, PathLike
@@ -100,7 +100,9 @@ class JetProcessor(ProcessorABC):
             table = tables.with_columns(table, {observable.name: observable(tables.to_awkward(table))})
         return tables.with_columns(table, scores(table, self.taggers[level], level, self.settings.lund.bins))
 
-    def _provenance(self, events: Events, entries: np.ndarray, weights: np.ndarray, file: str, first: int) -> dict[str, Any]:
+    def _provenance(
+        self, events: Events, entries: np.ndarray, weights: np.ndarray, file: str, first: int
+    ) -> dict[str, Any]:
         columns = {"file": pa.repeat(file, len(entries)), "entry": entries + first, "weight": weights[entries]}
         if "event_weights" in self.settings.systematics.variations:
             offsets, values = events["weights"]["Weight"].take(entries)

@@ -19,4 +19,6 @@ def code_version() -> str:
 
 
 def package_versions() -> dict[str, str]:
-    return {"colourtag": code_version(), "python": platform.python_version()} | {name: version(name) for name in PACKAGES}
+    return {"colourtag": code_version(), "python": platform.python_version()} | {
+        name: version(name) for name in PACKAGES
+    }

@@ -16,8 +16,8 @@ from colourtag.analysis.settings import Level, Settings
 from colourtag.analysis.validation import check_name, suggestion, validated
 from colourtag.analysis.variations import NOMINAL
 from colourtag.models.files import read_json
+from colourtag.models.tables import to_awkward
 from colourtag.processors.samples import Metadata, PathLike
-from colourtag.processors.tables import to_awkward
 
 FORMAT_VERSION = 1
 PB_PER_FB = 1000
@@ -65,7 +65,12 @@ class Run:
         return [name for name, metadata in self.samples.items() if metadata.role in roles]
 
     def table(
-        self, sample: str, level: Level, columns: Sequence[str] | None = None, variation: str = NOMINAL, most: int | None = None
+        self,
+        sample: str,
+        level: Level,
+        columns: Sequence[str] | None = None,
+        variation: str = NOMINAL,
+        most: int | None = None,
     ) -> pa.Table:
         """With `most`, at most about that many jets: the first ones."""
         for name, known in ((sample, self.samples), (level, self.levels), (variation, self.info["variations"])):
@@ -89,7 +94,9 @@ class Run:
     def selected(self, sample: str, level: Level) -> dict[str, float]:
         return list(self.cutflow[sample][level].values())[-1]
 
-    def jets(self, sample: str, level: Level = "reco", columns: Sequence[str] | None = None, variation: str = NOMINAL) -> ak.Array:
+    def jets(
+        self, sample: str, level: Level = "reco", columns: Sequence[str] | None = None, variation: str = NOMINAL
+    ) -> ak.Array:
         """A sample's jet table."""
         return to_awkward(self.table(sample, level, columns, variation))
 
@@ -106,15 +113,17 @@ class Run:
         luminosity_fb = luminosity_fb or self.settings.normalisation.luminosity_fb
         return normalisation(self.samples[sample], luminosity_fb, self.info["samples"][sample]["sum_weights"])
 
+    def shares(self, samples: Sequence[str], level: Level) -> list[float]:
+        """What samples count for in a mixture: their expected jets, or the same each if one has no cross section."""
+        if all(self.samples[name].cross_section_pb for name in samples):
+            return [self.scale(name) * self.selected(name, level)["weighted"] for name in samples]
+        return [float(self.selected(name, level)["raw"] > 0) for name in samples]
+
     def pooled(
         self, samples: Sequence[str], level: Level, columns: Sequence[str] | None = None, most: int | None = None
     ) -> tuple[pa.Table, np.ndarray]:
-        """The jets of several samples, and weights that mix them by cross section (equally, if one has none)."""
+        """The jets of several samples, and weights that add up to each sample's share."""
         parts = [self.table(name, level, columns and [*columns, "weight"], most=most) for name in samples]
-        by_cross_section = all(self.samples[name].cross_section_pb for name in samples)
-        weights = []
-        for name, part in zip(samples, parts, strict=True):
-            weight = part["weight"].to_numpy()
-            total = self.scale(name) * self.selected(name, level)["weighted"] if by_cross_section else 1.0
-            weights.append(weight * total / (weight.sum() or 1.0))
-        return pa.concat_tables(parts), np.concatenate(weights)
+        weights = [part["weight"].to_numpy() for part in parts]
+        scaled = [w * share / (w.sum() or 1.0) for w, share in zip(weights, self.shares(samples, level), strict=True)]
+        return pa.concat_tables(parts), np.concatenate(scaled)

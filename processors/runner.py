@@ -80,7 +80,8 @@ def run(
             if bad and not (skip_bad_files and all(map(plan.counted, samples))):
                 advice = "A sample has no good file left" if skip_bad_files else "Or add --skip-bad-files"
                 raise BadFileError(
-                    "\n".join(bad.values()) + f"\n{len(bad)} of {len(plan.files)} files are bad. The work on the others "
+                    "\n".join(bad.values())
+                    + f"\n{len(bad)} of {len(plan.files)} files are bad. The work on the others "
                     f"is kept in {folder}: mend or remove them, and repeat the command. {advice}."
                 )
             _finish(folder, plan, ledger, bad, began)
@@ -89,7 +90,9 @@ def run(
 
 def _require_local_files(samples: list[Sample]) -> None:
     paths = (file.path for sample in samples for file in sample.files if not is_remote(file.path))
-    if faults := [f"{p}: {'a folder, not a file' if Path(p).is_dir() else 'no such file'}" for p in paths if not Path(p).is_file()]:
+    if faults := [
+        f"{p}: {'a folder, not a file' if Path(p).is_dir() else 'no such file'}" for p in paths if not Path(p).is_file()
+    ]:
         more = [f"and {len(faults) - MOST_NAMED} more"] * (len(faults) > MOST_NAMED)
         raise BadFileError("\n".join(faults[:MOST_NAMED] + more))
 
@@ -116,7 +119,9 @@ def _executor(
         seconds = PER_FILE * len(plan.files) + sum(n * (PER_SKIMMED_EVENT if skim else PER_EVENT) for n, skim in events)
         chunks = max(len(plan.files), -(-sum(n for n, _ in events) // plan.input.chunk_size))
         workers = min(CPU_COUNT, chunks) if seconds > WORTH_A_CLUSTER else 1
-    return nullcontext(executors.InProcess(plan.worker)) if workers == 1 else executors.local_cluster(workers, plan.worker)
+    return (
+        nullcontext(executors.InProcess(plan.worker)) if workers == 1 else executors.local_cluster(workers, plan.worker)
+    )
 
 
 def _claim(folder: Path, ledger: Ledger, plan: Plan, overwrite: bool) -> None:
@@ -124,7 +129,9 @@ def _claim(folder: Path, ledger: Ledger, plan: Plan, overwrite: bool) -> None:
     processor, settings = plan.worker.processor, plan.worker.processor.settings
     recipe = settings.flat() | {"levels": processor.levels, "colourtag": code_version()}
     recipe |= {f"observable {item.name}": item.digest[:12] for item in processor.observables}
-    recipe |= {f"{level} tagger {t.name}": t.digest[:12] for level, taggers in processor.taggers.items() for t in taggers}
+    recipe |= {
+        f"{level} tagger {t.name}": t.digest[:12] for level, taggers in processor.taggers.items() for t in taggers
+    }
     del recipe["input.chunk_size"]
     earlier, done = ledger.note("recipe", {}), ledger.paths()
     changed = differences(dict.fromkeys(recipe) | earlier, recipe) if done else []
@@ -152,7 +159,9 @@ def _withdraw(folder: Path, names: Iterable[str] = RESULTS + DERIVED) -> None:
         remove(folder / name)
 
 
-def _work(plan: Plan, ledger: Ledger, cluster: AbstractContextManager[executors.Executor], folder: Path, progress: bool) -> None:
+def _work(
+    plan: Plan, ledger: Ledger, cluster: AbstractContextManager[executors.Executor], folder: Path, progress: bool
+) -> None:
     with closing(plan.missing_chunks(ledger)) as chunks, progress_bar(progress) as bar:
         if (first := next(chunks, None)) is None:
             return
@@ -204,7 +213,9 @@ def _finish(folder: Path, plan: Plan, ledger: Ledger, bad: dict[str, str], began
             "settings": processor.settings.model_dump(mode="json"),
             "levels": processor.levels,
             "variations": list(processor.variations),
-            "observables": {item.name: processor.axes(processor.levels[0])[item.name] for item in processor.observables},
+            "observables": {
+                item.name: processor.axes(processor.levels[0])[item.name] for item in processor.observables
+            },
             "models": {
                 level: {tagger.name: {"sha256": tagger.digest, "card": tagger.card.model_dump()} for tagger in taggers}
                 for level, taggers in processor.taggers.items()

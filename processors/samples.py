@@ -126,7 +126,9 @@ def _expand(pattern: str, folder: Path) -> list[str]:
             return [pattern]
         try:
             system, path = fsspec.core.url_to_fs(pattern)
-            return sorted(match if is_remote(match) else pattern.removesuffix(path) + match for match in system.glob(path))
+            return sorted(
+                match if is_remote(match) else pattern.removesuffix(path) + match for match in system.glob(path)
+            )
         except (OSError, ImportError, ValueError) as error:
             raise ColourtagError(f"{pattern}: cannot be listed: {error}") from None
     local = Path(pattern).expanduser()

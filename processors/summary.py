@@ -24,7 +24,12 @@ def summarise(sample: Sample, files: list[FileState], ledger: Ledger) -> tuple[d
         listed.append({"path": state.file.path, "uuid": state.uuid, "entries": state.entries, **_sums(counts)})
         total = accumulate([counts], total)
     assert total is not None
-    return {"metadata": sample.metadata.model_dump(), **_sums(total), "dropped": total["dropped"], "files": listed}, total
+    return {
+        "metadata": sample.metadata.model_dump(),
+        **_sums(total),
+        "dropped": total["dropped"],
+        "files": listed,
+    }, total
 
 
 def fault(sample: Sample, counts: dict[str, Any], settings: Settings) -> str | None:

@@ -7,7 +7,9 @@ from colourtag.analysis.arrays import kernel, owners, sums
 UNDEFINED = -1.0
 
 
-def _correlators_quadratic(offsets: np.ndarray, z: np.ndarray, y: np.ndarray, phi: np.ndarray) -> tuple[np.ndarray, ...]:
+def _correlators_quadratic(
+    offsets: np.ndarray, z: np.ndarray, y: np.ndarray, phi: np.ndarray
+) -> tuple[np.ndarray, ...]:
     """At β = 2, in O(N).
 
     With u = (1, r², y, φ), ΔR²_ij = u_i·M·u_j for a constant 4×4 matrix M, so e3 = tr((M G)³) / 6 with G = Σ z u uᵀ.

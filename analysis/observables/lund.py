@@ -40,7 +40,10 @@ def pixels(tree: Tree, coordinates: Splittings, axes: Lund) -> Ragged:
     def bin_of(values: np.ndarray, limits: tuple[float, float]) -> np.ndarray:
         return np.floor((values[tree.primary] - limits[0]) / ((limits[1] - limits[0]) / axes.bins)).astype(np.int64)
 
-    column, row = bin_of(-coordinates.ln_delta, axes.ln_inverse_delta_range), bin_of(coordinates.ln_kt, axes.ln_kt_range)
+    column, row = (
+        bin_of(-coordinates.ln_delta, axes.ln_inverse_delta_range),
+        bin_of(coordinates.ln_kt, axes.ln_kt_range),
+    )
     inside = (column >= 0) & (column < axes.bins) & (row >= 0) & (row < axes.bins)
     jet, size = owners(tree.offsets)[tree.primary], axes.bins**2
     lit = np.unique((jet * size + column * axes.bins + row)[inside])

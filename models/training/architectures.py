@@ -89,10 +89,9 @@ def edge_convolution(nodes: Any, steps: Any, width: int) -> Any:
 
 
 def tree_summary(inputs: Tensors, sample: Sample, width: int, depth: int, out: int) -> Any:
-    nodes, blocks = dense(standardised(inputs["splittings"], sample["splittings"]), width), []
+    nodes = dense(standardised(inputs["splittings"], sample["splittings"]), width)
     for _ in range(depth):
         nodes = edge_convolution(nodes, inputs["splitting_neighbours"], width)
-        blocks.append(nodes)
     return pooled(dense(nodes, out), inputs["splitting_jet"], inputs["jets"])
 
 

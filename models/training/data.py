@@ -51,7 +51,9 @@ class Examples:
             for name in inputs
             if name in JET_OF_ROW.values()
         }
-        self.arrays = {name: np.concatenate([f.pop(name) for _, f in feeds]) for name in inputs if name not in self.offsets}
+        self.arrays = {
+            name: np.concatenate([f.pop(name) for _, f in feeds]) for name in inputs if name not in self.offsets
+        }
 
     def batch(self, jets: np.ndarray) -> Feed:
         rows = {name: rows_of(offsets, jets) for name, offsets in self.offsets.items()}

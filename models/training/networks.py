@@ -8,19 +8,14 @@ import numpy as np
 import tensorflow as tf
 import tf2onnx
 
+from colourtag.models.recipes import Recipe
 from colourtag.models.training import architectures
 from colourtag.models.training.data import Examples, Feed
 
 BATCH = 256
-PEAK_LEARNING_RATE, WEIGHT_DECAY = 5e-3, 0.05
+PEAK_LEARNING_RATE = 5e-3
 SCALE_JETS = 5000
 OPSET = 17
-
-
-def use_one_core() -> None:
-    """Small networks train faster side by side than each on all cores, and one thread makes them reproducible."""
-    tf.config.threading.set_intra_op_parallelism_threads(1)
-    tf.config.threading.set_inter_op_parallelism_threads(1)
 
 
 def signature(feed: Feed) -> dict[str, tf.TensorSpec]:
@@ -28,18 +23,26 @@ def signature(feed: Feed) -> dict[str, tf.TensorSpec]:
 
 
 def fit_network(
-    architecture: str, examples: Examples, labels: np.ndarray, weights: np.ndarray, epochs: int, seed: int, tick: Callable[[], None]
+    recipe: Recipe,
+    examples: Examples,
+    labels: np.ndarray,
+    weights: np.ndarray,
+    epochs: int,
+    seed: int,
+    tick: Callable[[], None],
 ) -> keras.Model:
     """For a fixed number of epochs with a falling learning rate, which needs no events set aside for stopping."""
     keras.utils.set_random_seed(seed)
     random = np.random.default_rng(seed)
     sample = examples.batch(random.permutation(examples.size)[:SCALE_JETS])
     inputs = {name: keras.Input(array.shape[1:], dtype=array.dtype.name, name=name) for name, array in sample.items()}
-    model = keras.Model(inputs, getattr(architectures, architecture)(inputs, sample))
+    model = keras.Model(inputs, getattr(architectures, str(recipe.architecture))(inputs, sample))
 
     steps = epochs * -(-examples.size // BATCH)
-    rate = keras.optimizers.schedules.CosineDecay(0.0, steps - steps // 20, warmup_target=PEAK_LEARNING_RATE, warmup_steps=steps // 20)
-    optimizer = keras.optimizers.AdamW(rate, weight_decay=WEIGHT_DECAY, beta_2=0.99)
+    rate = keras.optimizers.schedules.CosineDecay(
+        0.0, steps - steps // 20, warmup_target=PEAK_LEARNING_RATE, warmup_steps=steps // 20
+    )
+    optimizer = keras.optimizers.AdamW(rate, weight_decay=recipe.weight_decay, beta_2=0.99)
     optimizer.build(model.trainable_variables)
 
     @tf.function(input_signature=[signature(sample), tf.TensorSpec([None]), tf.TensorSpec([None])])
@@ -62,7 +65,9 @@ def predictor(function: Callable[[Any], Any], feed: Feed) -> Any:
 
 
 def predict(function: Any, examples: Examples) -> np.ndarray:
-    return np.concatenate([function(feed).numpy()[:, 0] for _, feed in examples.batches(np.arange(examples.size), 4 * BATCH)])
+    return np.concatenate(
+        [function(feed).numpy()[:, 0] for _, feed in examples.batches(np.arange(examples.size), 4 * BATCH)]
+    )
 
 
 def export(function: Any) -> bytes:

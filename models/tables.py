@@ -35,3 +35,9 @@ def serialised(table: pa.Table) -> bytes:
 
 def deserialised(content: bytes) -> pa.Table:
     return pa.ipc.open_stream(content).read_all()
+
+
+def ragged(table: pa.Table, name: str) -> Ragged:
+    lists = table[name].combine_chunks()
+    offsets = lists.offsets.to_numpy().astype(np.int64)
+    return Ragged(offsets - offsets[0], lists.flatten().to_numpy())

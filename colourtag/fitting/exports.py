@@ -1,0 +1,102 @@
+"""The model for other programs: one shapes file, a cabinetry configuration and a Combine datacard."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import hist
+import numpy as np
+import uproot
+
+from colourtag.analysis.statistics.templates import Channel
+from colourtag.analysis.statistics.workspace import MEASUREMENT, SIGNAL_STRENGTH, signal_strength_bounds
+from colourtag.fitting.model import DATA
+
+SHAPES = "shapes.root"
+Channels = Mapping[str, Channel]
+
+
+def write_shapes(path: Path, channels: Channels, data: Mapping[str, np.ndarray]) -> None:
+    """Histograms at CHANNEL/SAMPLE/nominal, and at CHANNEL/SAMPLE/NUISANCEUp and …Down."""
+    histograms = {}
+    for name, channel in channels.items():
+        spectra = {f"{DATA}/nominal": (data[name], data[name])}
+        for sample, template in channel.samples.items():
+            spectra[f"{sample}/nominal"] = template.nominal, template.variance
+            for nuisance, pair in template.shapes.items():
+                for direction, values in zip(("Up", "Down"), pair, strict=True):
+                    spectra[f"{sample}/{nuisance}{direction}"] = values, template.variance
+        for key, contents in spectra.items():
+            histogram = histograms[f"{name}/{key}"] = hist.Hist.new.Var(channel.edges, name="mass").Weight()
+            histogram[...] = np.stack(contents, axis=1)
+    with path.open("w+b") as stream, uproot.recreate(stream) as file:
+        file.update(histograms)
+
+
+def cabinetry_configuration(channels: Channels, data: Mapping[str, np.ndarray]) -> dict[str, Any]:
+    homes: dict[str, list[str]] = {}
+    signals, systematics = set(), []
+    for name, channel in channels.items():
+        for sample, template in channel.samples.items():
+            homes.setdefault(sample, []).append(name)
+            signals |= {sample} if template.is_signal else set()
+            kinds = [
+                ("Normalization", n, {"Normalization": up - 1}, {"Normalization": down - 1})
+                for n, (up, down) in template.rates.items()
+            ]
+            kinds += [
+                ("NormPlusShape", n, {"VariationPath": f"{n}Up"}, {"VariationPath": f"{n}Down"})
+                for n in template.shapes
+            ]
+            systematics += [
+                {"Name": f"{nuisance}_{name}_{sample}", "ModifierName": nuisance, "Type": kind}
+                | {"Regions": name, "Samples": sample, "Up": up, "Down": down}
+                for kind, nuisance, up, down in kinds
+            ]
+    bounds = signal_strength_bounds(channels, data)
+    return {
+        "General": {
+            "Measurement": MEASUREMENT,
+            "POI": SIGNAL_STRENGTH,
+            "HistogramFolder": "cabinetry_histograms/",
+            "InputPath": SHAPES + ":{RegionPath}/{SamplePath}/{VariationPath}",
+            "VariationPath": "nominal",
+        },
+        "Regions": [{"Name": name, "RegionPath": name} for name in channels],
+        "Samples": [
+            {"Name": DATA, "SamplePath": DATA, "Data": True},
+            *({"Name": sample, "SamplePath": sample, "Regions": regions} for sample, regions in homes.items()),
+        ],
+        "Systematics": systematics,
+        "NormFactors": [{"Name": SIGNAL_STRENGTH, "Samples": sorted(signals), "Nominal": 1, "Bounds": bounds}],
+    }
+
+
+def datacard(channels: Channels) -> str:
+    columns = [
+        (name, sample, template) for name, channel in channels.items() for sample, template in channel.samples.items()
+    ]
+    # Signals count down from 0, backgrounds up from 1.
+    signals, backgrounds = (dict.fromkeys(s for _, s, t in columns if t.is_signal == kind) for kind in (True, False))
+    number = {sample: -n for n, sample in enumerate(signals)} | {sample: n for n, sample in enumerate(backgrounds, 1)}
+    rows = [
+        ["bin", "", *(name for name, _, _ in columns)],
+        ["process", "", *(sample for _, sample, _ in columns)],
+        ["process", "", *(str(number[sample]) for _, sample, _ in columns)],
+        ["rate", "", *(f"{template.nominal.sum():.8g}" for _, _, template in columns)],
+    ]
+    for nuisance in dict.fromkeys(name for _, _, template in columns for name in template.rates):
+        factors = (template.rates.get(nuisance) for _, _, template in columns)
+        rows.append([nuisance, "lnN", *(f"{pair[1]:.6g}/{pair[0]:.6g}" if pair else "-" for pair in factors)])
+    for nuisance in dict.fromkeys(name for _, _, template in columns for name in template.shapes):
+        rows.append([nuisance, "shape", *("1" if nuisance in template.shapes else "-" for _, _, template in columns)])
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+    sections = [
+        [f"imax {len(channels)}", f"jmax {len(number) - 1}", f"kmax {len(rows) - 4}"],
+        [f"shapes * * {SHAPES} $CHANNEL/$PROCESS/nominal $CHANNEL/$PROCESS/$SYSTEMATIC"],
+        ["bin " + " ".join(channels), "observation" + " -1" * len(channels)],
+        lines[:4],
+        [*lines[4:], "* autoMCStats 0 1"],
+    ]
+    return f"\n{'-' * 40}\n".join("\n".join(section) for section in sections) + "\n"

@@ -1,0 +1,1 @@
+"""From a run folder to figures, tables and one page."""

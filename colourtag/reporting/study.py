@@ -1,0 +1,106 @@
+"""The jets of one level, grouped as the report compares them, and each tagger's figures of merit on them."""
+
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from colourtag.analysis.settings import Level
+from colourtag.analysis.statistics import metrics
+from colourtag.analysis.statistics.metrics import Estimate, Scored
+from colourtag.models.recipes import RECIPES
+from colourtag.processors.histograms import AXES
+from colourtag.processors.run_folder import Run
+
+MOST_JETS = 1_000_000  # of each sample: more would change no figure, and would need memory
+FEWEST_JETS = 10
+MASS_WINDOW = (100.0, 140.0)
+MASS_ALONE = "jet_mass alone"
+SIGNAL, BACKGROUND = "Signal", "Background"
+
+
+class Group(NamedTuple):
+    table: pa.Table
+    weight: np.ndarray
+
+    def __call__(self, column: str) -> np.ndarray:
+        return self.table[column].to_numpy()
+
+    def scored(self, tagger: str) -> Scored:
+        return Scored(self(f"score_{tagger}"), self.weight)
+
+    def where(self, keep: np.ndarray) -> "Group":
+        return Group(self.table.filter(keep), self.weight[keep])
+
+    def is_enough(self) -> bool:
+        return len(self.weight) >= FEWEST_JETS and self.weight.sum() > 0
+
+
+class Study:
+    def __init__(self, run: Run, level: Level) -> None:
+        self.run, self.level = run, level
+        order = {name: place for place, name in enumerate(RECIPES)}
+        self.taggers = sorted(run.taggers(level), key=lambda name: order.get(name, len(order)))
+        columns = [*AXES, "event_id", *run.info["observables"], *(f"score_{name}" for name in self.taggers)]
+
+        def groups(members: dict[str, list[str]]) -> dict[str, Group]:
+            found = {
+                name: Group(*run.pooled(samples, level, columns, MOST_JETS))
+                for name, samples in members.items()
+                if samples
+            }
+            return {name: group for name, group in found.items() if group.weight.sum() > 0}
+
+        self.members = {SIGNAL: run.with_role("signal"), BACKGROUND: run.with_role("background")}
+        others = {name: [name] for name in run.with_role("other", "singlet")}
+        self.classes, self.others = groups(self.members), groups(others)
+        self.comparable = len(self.classes) == 2 and all(group.is_enough() for group in self.classes.values())
+        # Distributions show signal and background, or else whatever the run has.
+        self.shown = self.classes or dict(list(self.others.items())[:4])
+        self.members = self.members if self.classes else others
+
+    def card(self, tagger: str) -> dict[str, Any]:
+        return self.run.info["models"][self.level][tagger]["card"]
+
+    def pair(self, tagger: str) -> tuple[Scored, Scored]:
+        if tagger == MASS_ALONE:
+            return _mass_likelihood_ratio(self.classes[SIGNAL], self.classes[BACKGROUND])
+        return self.classes[SIGNAL].scored(tagger), self.classes[BACKGROUND].scored(tagger)
+
+    @cached_property
+    def merits(self) -> dict[str, dict[str, Estimate]]:
+        if not self.comparable:
+            return {}
+        masses = {name: self.classes[BACKGROUND](name) for name in ("jet_mass", "mbb")}
+        pairs = {tagger: self.pair(tagger) for tagger in [*self.taggers, MASS_ALONE]}
+        merits = {
+            name: {"auc": metrics.auc(*pair), **metrics.working_point(*pair, masses)} for name, pair in pairs.items()
+        }
+        inside = [(MASS_WINDOW[0] < g("jet_mass")) & (g("jet_mass") < MASS_WINDOW[1]) for g in self.classes.values()]
+        if all(group.where(keep).is_enough() for group, keep in zip(self.classes.values(), inside, strict=True)):
+            for name, pair in pairs.items():
+                narrowed = (
+                    Scored(part.score[keep], part.weight[keep]) for part, keep in zip(pair, inside, strict=True)
+                )
+                merits[name]["auc_in_window"] = metrics.auc(*narrowed)
+        return merits
+
+    def sculpting_by_d2(self) -> dict[str, Estimate]:
+        pair = (Scored(-group("d2"), group.weight) for group in self.classes.values())
+        return metrics.working_point(*pair, {name: self.classes[BACKGROUND](name) for name in ("jet_mass", "mbb")})  # type: ignore[call-arg]
+
+
+def _mass_likelihood_ratio(signal: Group, background: Group) -> tuple[Scored, Scored]:
+    """The best that the jet mass alone can do: each half of the events is scored by the other half's spectra."""
+    both = np.concatenate([signal("jet_mass"), background("jet_mass")])
+    count = int(np.clip(np.sqrt(len(both)) / 3, 4, 60))
+    edges = np.quantile(both, np.arange(1, count) / count)
+    cells = [2 * np.searchsorted(edges, group("jet_mass")) + group("event_id") % 2 for group in (signal, background)]
+    spectra = [
+        np.bincount(cell, group.weight / group.weight.mean(), 2 * count).clip(0) + 0.5
+        for cell, group in zip(cells, (signal, background), strict=True)
+    ]
+    shares = [spectrum.reshape(-1, 2) / spectrum.reshape(-1, 2).sum(axis=0) for spectrum in spectra]
+    ratio = (shares[0] / (shares[0] + shares[1]))[:, ::-1].ravel()
+    return Scored(ratio[cells[0]], signal.weight), Scored(ratio[cells[1]], background.weight)

@@ -1,0 +1,100 @@
+"""Training one fold of one tagger: the unit of work that a process does, and that an interrupted training keeps."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from colourtag.analysis.errors import ColourtagError
+from colourtag.analysis.settings import Level
+from colourtag.models.recipes import Recipe
+from colourtag.models.tagger import JETS_PER_CALL, fold_of, session
+from colourtag.models.training.data import Examples, Feed, Jets
+
+EXPORT_TOLERANCE = 1e-5
+CHECKED_JETS = 2000
+
+
+class Job(NamedTuple):
+    recipe: Recipe
+    fold: int
+    folds: int
+    seed: int
+    epochs: int
+    lund_bins: int
+
+
+class Trained(NamedTuple):
+    graph: bytes
+    record: dict[str, Any]
+
+
+class Exported(NamedTuple):
+    graph: bytes
+    original: Callable[[Feed], np.ndarray]
+    record: dict[str, Any]
+
+
+def train_fold(job: Job, levels: Sequence[Jets], tick: Callable[[], None]) -> dict[Level, Trained]:
+    """One model on all the given levels. An event is in the same fold at both, so neither level leaks into the other."""
+    held_out = [fold_of(jets.table["event_id"].to_numpy(), job.folds) == job.fold for jets in levels]
+    training = [jets.where(~held) for jets, held in zip(levels, held_out, strict=True)]
+    models = _network(job, training, tick) if job.recipe.architecture else [_trees(job, jets) for jets in training]
+    trained = {}
+    for jets, held, model in zip(levels, held_out, models, strict=True):
+        unseen = jets.where(held & (np.cumsum(held) <= CHECKED_JETS))
+        difference = _export_difference(model, Examples([unseen], job.recipe.inputs, job.lund_bins))
+        if not difference <= EXPORT_TOLERANCE:
+            raise ColourtagError(
+                f"{job.recipe.description}: the ONNX scores differ from the model's by {difference:.1e}"
+            )
+        trained[jets.level] = Trained(model.graph, model.record | {"export_difference": difference})
+    return trained
+
+
+def _export_difference(model: Exported, examples: Examples) -> float:
+    feeds = (feed for _, feed in examples.batches(np.arange(examples.size), JETS_PER_CALL))
+    return float(
+        np.max([np.abs(session(model.graph).run(None, f)[-1][:, -1] - model.original(f)).max() for f in feeds])
+    )
+
+
+def _trees(job: Job, jets: Jets) -> Exported:
+    from colourtag.models.training import trees
+
+    features = Examples([jets], job.recipe.inputs, job.lund_bins).arrays["jets"]
+    booster = trees.fit_trees(features, jets.is_signal, jets.balanced_weights(), job.seed)
+    record = {"importance": trees.importance(booster)}
+    return Exported(trees.export(booster), lambda feed: booster.inplace_predict(feed["jets"]), record)
+
+
+def _network(job: Job, levels: Sequence[Jets], tick: Callable[[], None]) -> list[Exported]:
+    import tensorflow as tf
+
+    from colourtag.models.training import decorrelation, networks
+
+    recipe = job.recipe
+    examples = Examples(levels, recipe.inputs, job.lund_bins)
+    labels = np.concatenate([jets.is_signal for jets in levels])
+    weights = np.concatenate([jets.balanced_weights() for jets in levels])
+    model = networks.fit_network(recipe, examples, labels, weights, job.epochs, job.seed, tick)
+    example = examples.batch(np.arange(1))
+
+    def exported(score: Callable[[Any], Any]) -> Exported:
+        function = networks.predictor(score, example)
+        return Exported(networks.export(function), lambda feed: function(feed).numpy()[:, 0], {})
+
+    if not recipe.mass_blind:
+        return [exported(lambda feed: tf.sigmoid(model(feed)))] * len(levels)
+
+    columns = [recipe.inputs["jets"].index(name) for name in decorrelation.MASSES]
+    logits = networks.predict(networks.predictor(model, example), examples)
+    level_of = np.repeat(np.arange(len(levels)), [len(jets.table) for jets in levels])
+
+    def flattened(number: int, jets: Jets) -> Exported:
+        background = (level_of == number) & ~labels
+        masses = examples.arrays["jets"][background][:, columns]
+        flatten = decorrelation.quantile_map(logits[background], masses, jets.weight[~jets.is_signal])
+        return exported(lambda feed: flatten(model(feed), tf.gather(feed["jets"], columns, axis=1)))
+
+    return [flattened(number, jets) for number, jets in enumerate(levels)]
