@@ -18,7 +18,8 @@ def polar(p4: np.ndarray) -> np.ndarray:
         out[i, PT] = np.sqrt(pt2)
         # This form of the rapidity keeps its precision near the beam.
         out[i, Y] = np.copysign(0.5 * np.log((energy + abs(pz)) ** 2 / (pt2 + mass2)), pz)
-        out[i, PHI] = np.arctan2(py + 0.0, px)  # adding zero turns -0 into +0, and so -π into π
+        phi = np.arctan2(py, px)
+        out[i, PHI] = np.pi if phi == -np.pi else phi
         out[i, MASS] = np.sqrt(mass2)
     return out
 

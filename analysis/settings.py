@@ -44,7 +44,7 @@ class Input(Section, frozen=True):
     missing_et: str = "MissingET"
     electrons: str = "Electron"
     muons: str = "Muon"
-    chunk_size: int = Field(10_000, gt=0)
+    chunk_size: int = Field(default=10_000, gt=0)
 
 
 class Truth(Section, frozen=True):
@@ -62,20 +62,20 @@ class Reco(Section, frozen=True):
 
 
 class Jet(Section, frozen=True):
-    radius: float = Field(1.0, ge=0.1, le=1.5)  # below π/2, no two constituents are more than π apart in φ
+    radius: float = Field(default=1.0, ge=0.1, le=1.5)  # below π/2, no two constituents are more than π apart in φ
     min_pt: Positive = 250.0
     max_rapidity: Positive = 1.5
 
 
 class Subjets(Section, frozen=True):
-    radius: float = Field(0.2, ge=0.01, le=1.5)
+    radius: float = Field(default=0.2, ge=0.01, le=1.5)
     min_pt: Positive = 10.0
     max_delta_r: Positive = 0.8
 
 
 class Labelling(Section, frozen=True):
     method: Literal["partons", "hadrons"] = "partons"
-    parton_statuses: tuple[int, ...] = Field((23,), min_length=1)
+    parton_statuses: tuple[int, ...] = Field(default=(23,), min_length=1)
     min_pt: NonNegative = 5.0
     max_delta_r: Positive = 0.2
 
@@ -88,16 +88,16 @@ class Selection(Section, frozen=True):
 
 
 class D2(Section, frozen=True):
-    beta: float = Field(2.0, gt=0, le=10)
+    beta: float = Field(default=2.0, gt=0, le=10)
 
 
 class SoftDrop(Section, frozen=True):
-    z_cut: float = Field(0.1, ge=0, lt=0.5)
-    beta: float = Field(0.0, ge=0, le=10)
+    z_cut: float = Field(default=0.1, ge=0, lt=0.5)
+    beta: float = Field(default=0.0, ge=0, le=10)
 
 
 class Lund(Section, frozen=True):
-    bins: int = Field(25, ge=4, le=100)
+    bins: int = Field(default=25, ge=4, le=100)
     ln_inverse_delta_range: tuple[float, float] = (0.0, 5.0)
     ln_kt_range: tuple[float, float] = (-3.0, 5.0)
 
@@ -122,11 +122,11 @@ class Fit(Section, frozen=True):
     level: Level = "reco"
     mass: Mass = "jet_softdrop_mass"
     tagger: str = "mass_blind"
-    signal_efficiency: float = Field(0.5, gt=0, lt=1)
+    signal_efficiency: float = Field(default=0.5, gt=0, lt=1)
     cut: Annotated[float, Field(gt=0, lt=1)] | None = None
     mass_range: tuple[NonNegative, NonNegative] = (50.0, 200.0)
-    bins: int = Field(15, ge=1, le=100)
-    b_tagging_efficiency: float = Field(0.7, gt=0, le=1)
+    bins: int = Field(default=15, ge=1, le=100)
+    b_tagging_efficiency: float = Field(default=0.7, gt=0, le=1)
 
 
 class Settings(Section, frozen=True):

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from colourtag.fitting.command import fit as fit
     from colourtag.generation.chain import generate as generate
     from colourtag.processors.jet_arrays import lazy_jets as lazy_jets
+    from colourtag.processors.jet_arrays import read_events as read_events
     from colourtag.processors.jet_arrays import tag_jets as tag_jets
     from colourtag.processors.processor import JetProcessor as JetProcessor
     from colourtag.processors.run_folder import Run as Run
@@ -27,6 +28,7 @@ _HOMES = {
     "fit": "fitting.command",
     "generate": "generation.chain",
     "lazy_jets": "processors.jet_arrays",
+    "read_events": "processors.jet_arrays",
     "report": "reporting.page",
     "run": "processors.runner",
     "tag_jets": "processors.jet_arrays",

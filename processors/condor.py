@@ -37,10 +37,10 @@ Line = Annotated[str, Field(pattern=r"^[^\r\n]*$")]
 class CondorSettings(Strict, frozen=True):
     """condor/settings.toml describes each."""
 
-    workers: int = Field(20, gt=0)
+    workers: int = Field(default=20, gt=0)
     memory: Size = "2 GB"
     disk: Size = "4 GB"
-    wait_minutes: float = Field(120, gt=0)
+    wait_minutes: float = Field(default=120, gt=0)
     host: Line | None = None
     scheduler_port: Port = 0
     worker_ports: tuple[Port, Port] | None = None

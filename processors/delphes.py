@@ -99,6 +99,17 @@ def stamp(path: str) -> str:
     return hashlib.sha256(repr((marks, header)).encode()).hexdigest()[:24]
 
 
+def _require_whole(path: Path) -> None:
+    """A ROOT file starts with its format's version, an offset, and its own length."""
+    with path.open("rb") as file:
+        header, size = file.read(20), path.stat().st_size
+    if len(header) < 20 or not header.startswith(b"root"):
+        raise ValueError("it does not start like one" if size else "it has no bytes")
+    is_large = int.from_bytes(header[4:8]) >= 1_000_000
+    if size < (length := int.from_bytes(header[12 : 20 if is_large else 16])):
+        raise ValueError(f"it is truncated, to {size} of {length} bytes")
+
+
 class LeafReader:
     """One leaf, from its baskets. `TBranch.array` takes as long again as decompression, in copies and fresh memory."""
 
@@ -139,6 +150,8 @@ class DelphesFile:
         self.path, name = path, tree or names.tree
         self._threads = ThreadPoolExecutor(PARALLEL_REQUESTS)  # starts none until it is used
         with blaming(path, "not a readable ROOT file"):
+            if not is_remote(path):
+                _require_whole(Path(path))
             if is_remote(path):
                 self._file = uproot.open({path: None}, handler=RetryingSource, **_remote_options(path))
             else:

@@ -1,21 +1,25 @@
 """Tagged jets as awkward arrays, from events in memory or lazily from files."""
 
+import os
 from collections.abc import Iterable
 from contextlib import closing
 from typing import Any
 
 import awkward as ak
+import numpy as np
 import pyarrow as pa
 
 from colourtag.analysis.errors import BadFileError, ColourtagError
+from colourtag.analysis.events import needed_leaves
 from colourtag.analysis.settings import Level
 from colourtag.analysis.variations import NOMINAL
 from colourtag.models import tables
 from colourtag.processors.branches import field_of, from_awkward, locate
 from colourtag.processors.chunks import Chunk, Failed, Worker
+from colourtag.processors.delphes import DelphesFile
 from colourtag.processors.plan import Plan
-from colourtag.processors.processor import Config, JetProcessor, Models
-from colourtag.processors.samples import SampleSource, load_samples
+from colourtag.processors.processor import Config, JetProcessor, Models, load_settings
+from colourtag.processors.samples import PathLike, SampleSource, load_samples
 from colourtag.processors.user_observables import Observable
 
 
@@ -99,3 +103,22 @@ def lazy_jets(
     return dask_awkward.from_map(
         lambda number: partition(chunks[number]), numbers, meta=_typetracer(empty), label="lazy-jets"
     )
+
+
+def read_events(path: PathLike, start: int = 0, stop: int | None = None, *, config: Config = None) -> ak.Array:
+    """The leaves of a Delphes file that `tag_jets` needs at either level, as `events.Particle.PT` and so on."""
+    settings = load_settings(config)
+    required = needed_leaves(settings, ["truth"])
+    leaves = [
+        *required,
+        *(leaf._replace(required=False) for leaf in needed_leaves(settings, ["reco"]) if leaf not in required),
+    ]
+    with closing(DelphesFile(os.fspath(path), None, leaves, settings.input)) as file:
+        events = file.read(*slice(start, stop).indices(file.entries)[:2])
+    collections = {
+        getattr(settings.input, name): ak.zip(
+            {leaf: ak.unflatten(values, np.diff(offsets)) for leaf, (offsets, values) in found.items()}
+        )
+        for name, found in events.items()
+    }
+    return ak.zip(collections, depth_limit=1)

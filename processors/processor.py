@@ -79,7 +79,8 @@ class JetProcessor(ProcessorABC):
         weights = events["event"]["Weight"].values.astype(np.float64)
         unusable: Counter[str] = Counter()
         sources = label_sources(events, self.settings.labelling, unusable)
-        counts = self._bookkeeping(events, weights, file) | {"labels": len(sources.p4), "cutflow": {}, "dropped": {}}
+        counts: dict[str, Any] = self._bookkeeping(events, weights, file)
+        counts |= {"labels": len(sources.p4), "cutflow": {}, "dropped": {}}
         jets = {}
         for name, variation in self.variations.items():
             for level in self.levels:

@@ -145,7 +145,8 @@ def _claim(folder: Path, ledger: Ledger, plan: Plan, overwrite: bool) -> None:
         losses.append(f"no {LEDGER} to compare with")
     if losses and not overwrite:
         raise ColourtagError(
-            f"{folder}: holds a different run, made with {'; '.join(losses[:3])}. Choose another folder, or add --overwrite."
+            f"{folder}: holds a different run, made with {'; '.join(losses[:3])}. Choose another folder, or "
+            "add --overwrite."
         )
     if losses:
         _withdraw(folder)

@@ -27,10 +27,10 @@ def _tidy(word: Any) -> Any:
 
 class Metadata(Strict, frozen=True):
     role: Annotated[Role, BeforeValidator(_tidy)] = "other"
-    cross_section_pb: float | None = Field(None, gt=0)
-    k_factor: float = Field(1.0, gt=0)
-    skim_jet_pt: float | None = Field(None, ge=0)
-    normalisation_uncertainty: float | None = Field(None, ge=0, lt=1)
+    cross_section_pb: float | None = Field(default=None, gt=0)
+    k_factor: float = Field(default=1.0, gt=0)
+    skim_jet_pt: float | None = Field(default=None, ge=0)
+    normalisation_uncertainty: float | None = Field(default=None, ge=0, lt=1)
 
 
 class FileEntry(BaseModel):

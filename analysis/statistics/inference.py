@@ -114,7 +114,7 @@ class Likelihood:
         return self._solve(excess, max(free.values[self.poi], 0) + 2 * free.errors[self.poi])
 
     def ranking(self, data: np.ndarray, best: Fitted) -> list[Impact]:
-        """How far the signal strength moves when a nuisance is fixed one fitted error above and below its best value."""
+        """How far the signal strength moves with a nuisance fixed one fitted error above and below its best value."""
         impacts = []
         for name in self.config.par_order:
             index = self.config.par_slice(name).start

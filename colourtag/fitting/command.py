@@ -85,7 +85,8 @@ def _summary(results: dict[str, Any]) -> str:
     cut = "no tagger" if results["cut"] is None else f"{choices['tagger']} > {results['cut']:.3f}"
     source = f"Asimov data with signal strength {results['injected']:g}" if results["data"] is None else results["data"]
     text = (
-        f"Fit of {choices['mass']} at {choices['level']} level, with {cut}, to {source}, at {results['luminosity_fb']:g}/fb.\n"
+        f"Fit of {choices['mass']} at {choices['level']} level, with {cut}, to {source}, at "
+        f"{results['luminosity_fb']:g}/fb.\n"
         f"Signal strength {round(results['signal_strength'], 2) + 0:.2f} ± {results['error']:.2f} "
         f"(± {results['error_from_data_statistics']:.2f} from data statistics alone).\n"
         f"Expected: significance {results['expected_significance']:.2f}σ; "

@@ -40,7 +40,7 @@ def cabinetry_configuration(channels: Channels, data: Mapping[str, np.ndarray]) 
         for sample, template in channel.samples.items():
             homes.setdefault(sample, []).append(name)
             signals |= {sample} if template.is_signal else set()
-            kinds = [
+            kinds: list[tuple[str, str, Any, Any]] = [
                 ("Normalization", n, {"Normalization": up - 1}, {"Normalization": down - 1})
                 for n, (up, down) in template.rates.items()
             ]

@@ -42,7 +42,8 @@ def generate(
     stem = name or process + ("_vincia" if shower == "vincia" else "")
     common = {"process": process, "events": events, "cuts": cuts, "shower": shower, "seed": seed}
     common |= {"events_per_job": events_per_job, "detector_card": card_path.read_text(encoding="utf-8-sig")}
-    names = {f"{stem}_{mass:g}": mass for mass in masses} or {stem: None}
+    names: dict[str, float | None] = {f"{stem}_{mass:g}": mass for mass in masses}
+    names = names or {stem: None}
     recipes = [validated(Recipe, {"name": name, "mass": mass, **common}, "generate") for name, mass in names.items()]
 
     with sole_writer(folder), progress_bar(progress) as bar:

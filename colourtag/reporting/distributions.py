@@ -44,7 +44,7 @@ def spectra(studies: Sequence[Study], columns: Sequence[str], labels: dict[str, 
     colours = dict(
         zip(dict.fromkeys(name for study in studies for name in study.shown), (RED, BLUE, *COLOURS[3:]), strict=False)
     )
-    legend = {}
+    legend: dict[str, object] = {}
     for ax, column in zip(axes, columns, strict=False):
         found = [
             (s, name, group) for s in studies for name, group in s.shown.items() if column in group.table.column_names
@@ -105,7 +105,7 @@ def lund_images(studies: Sequence[Study]) -> Figure:
 def sculpting(study: Study, mass: str) -> Figure:
     """The background's mass in three equally filled ranges of D2 and of each score."""
     background = study.classes[BACKGROUND]
-    discriminants = {"$D_2$": (-background("d2"), study.sculpting_by_d2())}
+    discriminants = {"$D_2$": (-background("d2"), study.sculpting_by_d2)}
     discriminants |= {name: (background(f"score_{name}"), study.merits[name]) for name in study.taggers}
     figure, axes = panels(len(discriminants) + 1)
     edges = np.linspace(0, 250, 26)

@@ -50,14 +50,14 @@ def _taggers(study: Study) -> Iterator[Finding]:
             own, cs = areas[tagger].value, areas["cs"].value
             yield f"{tagger} {claim}", f"AUC {own:.3f} against {cs:.3f}", _verdict(holds(own - cs))
     if order := list(tables.importance(study)):
-        holds = order[:3] == ["score_lund_cnn", "d2", "colour_ring"]
+        as_in_paper = order[:3] == ["score_lund_cnn", "d2", "colour_ring"]
         yield (
             "In cs_lund the CNN matters most, then D2, the colour ring, and the pulls",
             ", ".join(order[:4]) + ", …",
-            _verdict(holds),
+            _verdict(as_in_paper),
         )
     if {"lund_cnn", "cs_no_d2"} <= areas.keys():
-        d2 = study.sculpting_by_d2()["jsd_mbb"].value
+        d2 = study.sculpting_by_d2["jsd_mbb"].value
         cnn, without = (study.merits[name]["jsd_mbb"].value for name in ("lund_cnn", "cs_no_d2"))
         found = f"JSD in mbb: D2 {d2:.3f}, lund_cnn {cnn:.3f}, cs_no_d2 {without:.3f}"
         yield (

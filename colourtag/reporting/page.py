@@ -57,16 +57,21 @@ class Page:
 
 def _selection(page: Page, run: Run) -> None:
     page.section("Selection")
-    caption = f"Events left after each step (the paper's Table 1), and expected at {run.settings.normalisation.luminosity_fb:g}/fb."
+    caption = (
+        "Events left after each step (the paper's Table 1), and expected at "
+        f"{run.settings.normalisation.luminosity_fb:g}/fb."
+    )
     page.table("cutflow", tables.cutflow(run), caption + " The efficiency is weighted; b-tagging is taken as perfect.")
     if run.settings.selection.preselection:
         page.text(
-            "The pre-selection drops events that cannot pass, so the jet_pt and jet_rapidity columns count fewer events "
+            "The pre-selection drops events that cannot pass, so the jet_pt and jet_rapidity columns count "
+            "fewer events "
             "than the paper's steps. The selected events are the same. Set preselection = false for the paper's steps."
         )
     if skims := [name for name, metadata in run.samples.items() if metadata.skim_jet_pt]:
         page.text(
-            f"Skims, which hold only events likely to pass, have efficiencies far above the paper's: {', '.join(skims)}."
+            "Skims, which hold only events likely to pass, have efficiencies far above the paper's: "
+            f"{', '.join(skims)}."
         )
     page.table(
         "skipped_files",
@@ -114,7 +119,10 @@ def _performance(page: Page, studies: list[Study]) -> None:
         )
     page.section("Mass sculpting")
     for study in studies:
-        caption = f"The background's mass in three equally filled ranges of D2 and of each score (Fig. 5), at {study.level} level."
+        caption = (
+            "The background's mass in three equally filled ranges of D2 and of each score (Fig. 5), at "
+            f"{study.level} level."
+        )
         page.figure(f"sculpting_{study.level}", distributions.sculpting(study, "mbb"), caption)
     page.figure(
         "rejection_sculpting",
@@ -133,7 +141,10 @@ def _taggers(page: Page, studies: list[Study]) -> None:
         f"{name}, {study.level}": group for study in studies for name, group in study.shown.items() if group.is_enough()
     }
     if matrices := {title: performance.correlation(group, columns) for title, group in groups.items()}:
-        caption = "Correlations between the inputs of cs_lund, with the −1 placeholders as the BDT sees them. Blank is below 5%."
+        caption = (
+            "Correlations between the inputs of cs_lund, with the −1 placeholders as the BDT sees them. "
+            "Blank is below 5%."
+        )
         page.figure("correlations", performance.correlations(matrices, columns), caption)
         rows = [
             {"jets": title, "input": column, **dict(zip(columns, row.tolist(), strict=True))}
@@ -159,7 +170,8 @@ def _fit(page: Page, folder: Path) -> None:
         ("ranking", "The nuisances, by their effect on the signal strength."),
         (
             "comparison",
-            f"The expected significance with each tagger at {results['settings']['signal_efficiency']:.0%} signal efficiency, and with none.",
+            f"The expected significance with each tagger at {results['settings']['signal_efficiency']:.0%} "
+            "signal efficiency, and with none.",
         ),
     ):
         page.image(folder / f"{name}.png", f"../fit/{name}", caption)

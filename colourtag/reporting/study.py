@@ -72,7 +72,7 @@ class Study:
     def merits(self) -> dict[str, dict[str, Estimate]]:
         if not self.comparable:
             return {}
-        masses = {name: self.classes[BACKGROUND](name) for name in ("jet_mass", "mbb")}
+        masses = self._masses()
         pairs = {tagger: self.pair(tagger) for tagger in [*self.taggers, MASS_ALONE]}
         merits = {
             name: {"auc": metrics.auc(*pair), **metrics.working_point(*pair, masses)} for name, pair in pairs.items()
@@ -86,9 +86,13 @@ class Study:
                 merits[name]["auc_in_window"] = metrics.auc(*narrowed)
         return merits
 
+    @cached_property
     def sculpting_by_d2(self) -> dict[str, Estimate]:
-        pair = (Scored(-group("d2"), group.weight) for group in self.classes.values())
-        return metrics.working_point(*pair, {name: self.classes[BACKGROUND](name) for name in ("jet_mass", "mbb")})  # type: ignore[call-arg]
+        signal, background = (Scored(-group("d2"), group.weight) for group in self.classes.values())
+        return metrics.working_point(signal, background, self._masses())
+
+    def _masses(self) -> dict[str, np.ndarray]:
+        return {name: self.classes[BACKGROUND](name) for name in ("jet_mass", "mbb")}
 
 
 def _mass_likelihood_ratio(signal: Group, background: Group) -> tuple[Scored, Scored]:

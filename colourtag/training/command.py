@@ -35,7 +35,8 @@ WORKER_ENVIRONMENT = ONE_CORE | {
 
 
 def _start_worker(log: Path) -> None:
-    """TensorFlow writes notices straight to the standard error, over the progress bar."""
+    loky.process_executor._MAX_MEMORY_LEAK_SIZE = float("inf")  # it would take loading TensorFlow for a leak
+    # TensorFlow writes notices straight to the standard error, over the progress bar.
     os.dup2(os.open(log, os.O_WRONLY | os.O_CREAT | os.O_APPEND), 2)
 
 

@@ -35,8 +35,8 @@ class Exported(NamedTuple):
     record: dict[str, Any]
 
 
-def train_fold(job: Job, levels: Sequence[Jets], tick: Callable[[], None]) -> dict[Level, Trained]:
-    """One model on all the given levels. An event is in the same fold at both, so neither level leaks into the other."""
+def train_fold(job: Job, levels: Sequence[Jets], tick: Callable[[], object]) -> dict[Level, Trained]:
+    """One model on all the given levels. An event is in the same fold at both, so neither leaks into the other."""
     held_out = [fold_of(jets.table["event_id"].to_numpy(), job.folds) == job.fold for jets in levels]
     training = [jets.where(~held) for jets, held in zip(levels, held_out, strict=True)]
     models = _network(job, training, tick) if job.recipe.architecture else [_trees(job, jets) for jets in training]
@@ -68,7 +68,7 @@ def _trees(job: Job, jets: Jets) -> Exported:
     return Exported(trees.export(booster), lambda feed: booster.inplace_predict(feed["jets"]), record)
 
 
-def _network(job: Job, levels: Sequence[Jets], tick: Callable[[], None]) -> list[Exported]:
+def _network(job: Job, levels: Sequence[Jets], tick: Callable[[], object]) -> list[Exported]:
     import tensorflow as tf
 
     from colourtag.models.training import decorrelation, networks

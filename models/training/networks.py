@@ -29,7 +29,7 @@ def fit_network(
     weights: np.ndarray,
     epochs: int,
     seed: int,
-    tick: Callable[[], None],
+    tick: Callable[[], object],
 ) -> keras.Model:
     """For a fixed number of epochs with a falling learning rate, which needs no events set aside for stopping."""
     keras.utils.set_random_seed(seed)

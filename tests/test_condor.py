@@ -1,0 +1,89 @@
+"""On a real HTCondor pool: `pytest -m condor`.
+
+COLOURTAG_TEST_CONDOR names a TOML file of site settings to start from (such as `host`), and
+COLOURTAG_TEST_ENVIRONMENT an archive from condor/pack-environment. The temporary folder must be one that jobs can read.
+"""
+
+import os
+import shutil
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+from support import COMMAND, DEMO, ROOT, assert_same_run, run, split_file
+
+import colourtag
+from colourtag.analysis.validation import validated
+from colourtag.models.files import read_toml
+from colourtag.processors.condor import CondorSettings, _Job, job_options
+
+needs_pool = pytest.mark.skipif(not shutil.which("condor_submit"), reason="needs an HTCondor pool")
+
+
+def jobs(constraint="JobStatus != 3"):
+    query = ["condor_q", "-constraint", f'JobBatchName == "colourtag" && {constraint}', "-af", "ClusterId"]
+    return subprocess.run(query, capture_output=True, text=True, check=True).stdout.split()
+
+
+def wait_until(condition, seconds=300):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.2)
+
+
+@pytest.fixture(scope="module")
+def inputs(tmp_path_factory):
+    return split_file(DEMO / "zh.root", tmp_path_factory.mktemp("inputs"), 200, 10)
+
+
+def start(inputs, folder, settings=""):
+    """Returns the client, once it has its first results."""
+    site = os.environ.get("COLOURTAG_TEST_CONDOR")
+    (folder / "condor.toml").write_text(f"workers = 2\n{settings}\n{Path(site).read_text() if site else ''}")
+    client = subprocess.Popen([*COMMAND, "run", *inputs, "-o", "out $(x), y", "--condor", "condor.toml"], cwd=folder)
+    ledger = folder / "out $(x), y" / "chunks.sqlite"
+    wait_until(lambda: client.poll() is not None or (ledger.exists() and ledger.stat().st_size > 500_000))
+    assert client.poll() is None
+    return client, ledger.parent
+
+
+@needs_pool
+@pytest.mark.condor
+@pytest.mark.parametrize("packed", [False, True])
+def test_a_run_survives_a_removed_worker(inputs, tmp_path, packed):
+    if packed and "COLOURTAG_TEST_ENVIRONMENT" not in os.environ:
+        pytest.skip("needs a packed environment")
+    client, output = start(
+        inputs, tmp_path, f"environment = '{os.environ['COLOURTAG_TEST_ENVIRONMENT']}'" if packed else ""
+    )
+    # With every worker removed, the run can end only if they are replaced.
+    subprocess.run(["condor_rm", *jobs()], check=True)
+    assert client.wait(600) == 0
+    wait_until(lambda: not jobs("true"), 60)
+    assert not list(output.rglob("*.pem"))
+    assert_same_run(colourtag.Run(output), run(inputs, tmp_path / "local", models="shipped"))
+
+
+@needs_pool
+@pytest.mark.condor
+def test_ctrl_c_removes_the_jobs(inputs, tmp_path):
+    client, output = start(inputs, tmp_path)
+    client.send_signal(signal.SIGINT)
+    assert client.wait(120) != 0
+    assert not jobs() and not (output / "run.json").exists()
+
+
+def test_the_example_settings_are_the_defaults():
+    path = ROOT / "condor" / "settings.toml"
+    assert validated(CondorSettings, read_toml(path), path) == CondorSettings()
+
+
+def test_paths_stay_text_in_the_submit_file(tmp_path):
+    odd = tmp_path / "$(Process) 'x'"
+    options = job_options(CondorSettings(python="/my env/$(x)/python", submit={"+Flavour": '"long"'}), odd, odd, None)
+    script = _Job("tls://127.0.0.1:1", name="0", **options).job_script()
+    assert "$(Process)" not in script and "$(x)" not in script
+    assert "''/my env/$(DOLLAR)(x)/python''" in script and '+Flavour = "long"' in script

@@ -1,0 +1,113 @@
+"""Every way in gives the same jets."""
+
+import subprocess
+import sys
+
+import awkward as ak
+import dask_awkward
+import numpy as np
+import pytest
+import uproot
+from coffea.nanoevents import BaseSchema, DelphesSchema, NanoEventsFactory
+from coffea.processor import IterativeExecutor, Runner
+from distributed import Client, LocalCluster
+from support import DEMO, LEVELS, STOCK, assert_same_jets, assert_same_run, command, run
+
+import colourtag
+from colourtag.processors import delphes, executors
+
+pytestmark = pytest.mark.filterwarnings("ignore:Skipping .* as it is not interpretable")
+
+
+@pytest.fixture(scope="module")
+def stock(tmp_path_factory):
+    return run(STOCK, tmp_path_factory.mktemp("stock"), models="shipped")
+
+
+def test_chunk_size_and_batch_size(stock, tmp_path, monkeypatch):
+    monkeypatch.setattr(delphes, "BATCH_EVENTS", 3)
+    assert_same_run(run(STOCK, tmp_path, models="shipped", config={"input": {"chunk_size": 7}}), stock)
+
+
+def test_two_workers_from_a_script_without_a_main_guard(stock, tmp_path):
+    """In a folder with the user's own analysis.py and processors/."""
+    (tmp_path / "processors").mkdir()
+    for name in ("analysis.py", "models.py", "processors/__init__.py"):
+        (tmp_path / name).write_text("raise SystemExit('the user\\'s own code was imported')")
+    call = f"colourtag.run({str(STOCK)!r}, 'out', workers=2, config={{'input': {{'chunk_size': 8}}}})"
+    (tmp_path / "script.py").write_text(f"import colourtag\nprint('started')\n{call}\n")
+    done = subprocess.run([sys.executable, "script.py"], cwd=tmp_path, capture_output=True, text=True)
+    assert (done.returncode, done.stdout, "Traceback" in done.stderr) == (0, "started\n", False), done.stderr
+    assert_same_run(colourtag.Run(tmp_path / "out"), stock)
+
+
+def test_command(stock, tmp_path):
+    done = command("run", STOCK, "-o", "out", cwd=tmp_path)
+    assert done.returncode == 0 and "two_b_subjets" in done.stdout
+    assert_same_run(colourtag.Run(tmp_path / "out"), stock)
+
+
+@pytest.mark.parametrize("schema", [DelphesSchema, BaseSchema])
+def test_coffea_runner(stock, schema):
+    runner = Runner(IterativeExecutor(status=False), schema=schema, chunksize=15)
+    found = runner({"zh": [str(STOCK)]}, colourtag.JetProcessor(keep_jets=True), treename="Delphes")["zh"]
+    assert found["cutflow"] == stock.cutflow["sample"]
+    for level in LEVELS:
+        assert_same_jets(ak.concatenate(found["jets"][level]), stock.jets("sample", level))
+        for name, histogram in found["histograms"][level].items():
+            np.testing.assert_allclose(
+                histogram.values(flow=True), stock.histogram("sample", name, level).values(flow=True)
+            )
+
+
+def test_in_memory(stock):
+    events = NanoEventsFactory.from_root({str(STOCK): "Delphes"}, schemaclass=DelphesSchema).events()
+    assert_same_jets(colourtag.tag_jets(events), stock.jets("sample"), ["file"])
+    assert_same_jets(colourtag.tag_jets(events[::-1])[::-1], stock.jets("sample"), ["file", "entry"])
+    assert len(colourtag.tag_jets(events[:0])) == 0
+
+
+def test_lazy_from_files(stock):
+    jets = colourtag.lazy_jets(STOCK, "truth", config={"input": {"chunk_size": 11}})
+    assert jets.npartitions == 3
+    assert_same_jets(jets.compute(), stock.jets("sample", "truth"))
+
+
+def test_lazy_from_events_reads_only_what_it_needs(demo_run):
+    events = uproot.dask({DEMO / "zbb.root": "Delphes"}, step_size=900, filter_name="*.*")
+    jets = colourtag.tag_jets(events, "truth")
+    (read,) = dask_awkward.report_necessary_columns(jets).values()
+    assert read == {
+        "Event.Weight",
+        *(f"Particle.{leaf}" for leaf in ("PID", "Status", "PT", "Eta", "Phi", "Mass", "Charge")),
+    }
+    assert_same_jets(jets.compute(scheduler="synchronous"), demo_run.jets("zbb", "truth"), ["file", "entry"])
+
+
+def test_existing_cluster(stock, tmp_path, monkeypatch):
+    loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with (
+        LocalCluster(n_workers=1, threads_per_worker=2, **loopback) as cluster,
+        Client(cluster, set_as_default=False) as client,
+    ):
+        options = {"models": "shipped", "scheduler": cluster.scheduler_address, "config": {"input": {"chunk_size": 8}}}
+        assert_same_run(run(STOCK, tmp_path / "out", **options), stock)
+        assert not any(name.startswith("colourtag") for name in cluster.scheduler.worker_plugins)
+
+        with monkeypatch.context() as patch:
+            patch.setattr(executors, "code_version", lambda: "0.0.1")
+            with pytest.raises(
+                colourtag.ColourtagError, match="a worker has colourtag .*, but this is colourtag 0.0.1"
+            ):
+                run(STOCK, tmp_path / "other", **options)
+        client.run(lambda: sys.modules.update({"colourtag.processors.provenance": None}))
+        with pytest.raises(colourtag.ColourtagError, match="a worker has no usable colourtag"):
+            run(STOCK, tmp_path / "none", **options)
+
+
+def test_help_and_run_import_no_more_than_they_need(tmp_path):
+    script = (
+        "import sys, colourtag.cli\nassert 'numpy' not in sys.modules\n"
+        f"colourtag.run({str(STOCK)!r}, 'out')\nassert not {{'tensorflow', 'xgboost', 'keras'}} & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)

@@ -1,0 +1,104 @@
+"""The shipped taggers, and the guards around any tagger."""
+
+import json
+import shutil
+
+import awkward as ak
+import numpy as np
+import pytest
+from support import DATA, DEMO, LEVELS, STOCK, run
+
+import colourtag
+from colourtag import ColourtagError
+from colourtag.analysis.statistics import metrics
+from colourtag.models.recipes import RECIPES
+from colourtag.models.tagger import SHIPPED, Tagger
+
+
+@pytest.mark.parametrize("level", LEVELS)
+def test_shipped_taggers_do_on_new_events_what_their_cards_say(demo_run, level):
+    signal, background = (demo_run.jets(name, level) for name in ("zh", "zbb"))
+    assert set(demo_run.taggers(level)) == set(RECIPES)
+    for name in RECIPES:
+        pair = [
+            metrics.Scored(jets[f"score_{name}"].to_numpy(), jets.weight.to_numpy()) for jets in (signal, background)
+        ]
+        area, figures = metrics.auc(*pair), Tagger.load(SHIPPED / level / name).card.figures
+        assert area.value == pytest.approx(figures["auc"][0], abs=3 * area.error), name
+        for point in figures["working_points"]:
+            assert pair[0].efficiency(point["cut"]) == pytest.approx(point["signal_efficiency"], abs=0.04), name
+            assert pair[1].efficiency(point["cut"]) == pytest.approx(point["background_efficiency"], abs=0.05), name
+
+
+def test_mass_blind_keeps_the_background_efficiency_across_mass(demo_run):
+    jets = demo_run.jets("zbb")
+    for mass in ("jet_mass", "mbb", "jet_softdrop_mass"):
+        for quarter in np.array_split(jets.score_mass_blind.to_numpy()[np.argsort(jets[mass])], 4):
+            assert [np.mean(quarter > cut) for cut in (0.5, 0.7, 0.88)] == pytest.approx([0.5, 0.3, 0.12], abs=0.08)
+
+
+@pytest.mark.parametrize(
+    ("config", "named"),
+    [
+        ({"d2": {"beta": 1}}, "d2.beta = 2.0, not 1.0"),
+        ({"lund": {"ln_kt_range": [-2, 5]}}, r"lund_cnn.*lund.ln_kt_range = \[-3.0, 5.0\], not \[-2.0, 5.0\]"),
+        ({"jet": {"radius": 0.8}}, "jet.radius = 1.0, not 0.8"),
+        ({"subjets": {"radius": 0.3}}, "subjets.radius"),
+        ({"reco": {"track_min_pt": 1}}, "reco.track_min_pt"),
+    ],
+)
+def test_other_definitions_are_refused(config, named):
+    with pytest.raises(ColourtagError, match=named):
+        colourtag.JetProcessor("reco", config=config)
+
+
+def test_only_what_a_tagger_uses_must_match(tmp_path):
+    shutil.copytree(SHIPPED / "truth" / "cs_no_d2", tmp_path / "truth" / "cs_no_d2")
+    config = {"d2": {"beta": 1}, "reco": {"track_min_pt": 1}, "jet": {"min_pt": 300}}
+    assert len(colourtag.JetProcessor("truth", tmp_path, config).taggers["truth"]) == 1
+
+
+def test_another_level_is_refused(tmp_path):
+    shutil.copytree(SHIPPED / "truth" / "cs", tmp_path / "truth" / "cs")
+    with pytest.raises(ColourtagError, match="none for reco"):
+        colourtag.JetProcessor("both", tmp_path)
+    (tmp_path / "truth").rename(tmp_path / "reco")
+    with pytest.raises(ColourtagError, match="made for level = truth, not reco"):
+        colourtag.JetProcessor("reco", tmp_path)
+
+
+def test_damaged_model_folders(tmp_path):
+    folder = shutil.copytree(SHIPPED / "reco" / "lund_cnn", tmp_path / "m" / "reco" / "lund_cnn")
+    (folder / "fold_1.onnx").write_bytes(b"not a model")
+    with pytest.raises(ColourtagError, match="cs_lund: was trained on the score_lund_cnn of another model"):
+        colourtag.JetProcessor("reco", ["shipped", tmp_path / "m"])
+    with pytest.raises(ColourtagError, match="lund_cnn: cannot be evaluated"):
+        run(STOCK, tmp_path / "out", level="reco", models=tmp_path / "m")
+    card = json.loads((folder / "card.json").read_text())
+    for change, cause in (
+        ({"files": ["../x.onnx"]}, "the name '../x.onnx'"),
+        ({"format_version": 99}, "newer colourtag"),
+    ):
+        (folder / "card.json").write_text(json.dumps(card | change))
+        with pytest.raises(ColourtagError, match=f"card.json.*{cause}"):
+            colourtag.JetProcessor("reco", tmp_path / "m")
+
+
+def test_unfamiliar_jets_are_pointed_out(demo_run, tmp_path):
+    assert demo_run.info["warnings"] == []
+    result = run(DEMO / "zh.root", tmp_path, level="reco", models="shipped", config={"jet": {"min_pt": 500}})
+    (warning,) = result.info["warnings"]
+    assert "jet_pt above" in warning and "colourtag train" in warning
+
+
+def test_folders_of_format_1_still_open(tmp_path):
+    """Written by the first release. Never remake them: add a folder for each new format."""
+    old = colourtag.Run(shutil.copytree(DATA / "format_1" / "run", tmp_path / "old"))
+    again = run(DEMO / "zh.root", tmp_path / "new", level="reco", models=DATA / "format_1" / "models", limit_events=100)
+    for column in ("event_id", "mbb", "score_cs_lund", "score_lundnet", "score_best"):
+        np.testing.assert_allclose(again.jets("sample")[column], old.jets("zh")[column], rtol=1e-9, atol=1e-5)
+    assert old.histogram("zh", "mbb").sum(flow=True).value == pytest.approx(
+        ak.sum(old.jets("zh").weight) * old.scale("zh")
+    )
+    assert colourtag.fit(old, tagger="cs_lund")["error"] > 0
+    assert colourtag.report(old).exists()

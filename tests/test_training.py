@@ -1,0 +1,81 @@
+"""Training on the bundled events, briefly. `zz` stands in for the singlets here; the models are thrown away."""
+
+import json
+import shutil
+
+import numpy as np
+import pyarrow.parquet as pq
+import pytest
+from support import DEMO, STOCK, demo_samples, run
+
+import colourtag
+from colourtag import ColourtagError
+from colourtag.models.tables import with_columns
+
+QUICK = {"folds": 2, "effort": 0.3, "progress": False}
+NAMES = ["cs", "cs_network", "cs_lund", "lundnet", "mass_blind"]
+
+
+@pytest.fixture(scope="module")
+def tables(tmp_path_factory):
+    return run(demo_samples(zz={"role": "singlet"}), tmp_path_factory.mktemp("tables"), level="reco", limit_events=1200)
+
+
+@pytest.fixture(scope="module")
+def models(tables, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("models")
+    colourtag.train(tables, folder, taggers=NAMES, **QUICK)
+    return folder
+
+
+def graphs(folder, name="cs"):
+    return [path.read_bytes() for path in sorted((folder / "reco" / name).glob("*.onnx"))]
+
+
+def test_trained_taggers_run_and_match_their_cards(models, tmp_path):
+    result = run(demo_samples(), tmp_path, level="reco", models=models, limit_events=1200)
+    assert set(result.taggers("reco")) == {*NAMES, "lund_cnn"}
+    signal, background = result.jets("zh"), result.jets("zbb")
+    for name in result.taggers("reco"):
+        card = json.loads((models / "reco" / name / "card.json").read_text())
+        area = np.mean(signal[f"score_{name}"].to_numpy()[:, None] > background[f"score_{name}"].to_numpy())
+        assert area == pytest.approx(card["figures"]["auc"][0], abs=2e-3)
+        assert area > (0.75 if name in ("cs", "cs_lund") else 0.52), name
+        assert all(fold["export_difference"] < 1e-5 for fold in card["training"]["of_each_fold"])
+        assert ("zz" in card["training"]["samples"]) == (name == "mass_blind")
+
+
+def test_an_event_has_no_effect_on_the_model_that_scores_it(tables, models, tmp_path):
+    changed = shutil.copytree(tables.path, tmp_path / "run")
+    (path,) = (changed / "jets" / "reco" / "zh").iterdir()
+    table = pq.read_table(path)
+    d2 = np.where(table["event_id"].to_numpy() % 2 == 0, 9.0, table["d2"].to_numpy())
+    pq.write_table(with_columns(table.drop_columns("d2"), {"d2": d2}).select(table.column_names), path)
+    colourtag.train(changed, tmp_path / "models", taggers=["cs"], **QUICK)
+    assert [new == old for new, old in zip(graphs(tmp_path / "models"), graphs(models), strict=True)] == [True, False]
+
+    # And that is the file which scores the event.
+    before, after = (
+        colourtag.lazy_jets(DEMO / "zh.root", models=[models, m]).compute() for m in (models, tmp_path / "models")
+    )
+    even = before.event_id.to_numpy() % 2 == 0
+    same = before.score_cs.to_numpy() == after.score_cs.to_numpy()
+    assert same[even].all() and not same[~even].any()
+
+
+def test_finished_taggers_are_kept_and_never_replaced(tables, models):
+    card = models / "reco" / "cs" / "card.json"
+    written = card.stat().st_mtime_ns
+    colourtag.train(tables, models, taggers=["cs"], **QUICK)
+    with pytest.raises(ColourtagError, match="was trained differently"):
+        colourtag.train(tables, models, taggers=["cs"], seed=2, **QUICK)
+    assert card.stat().st_mtime_ns == written
+
+
+def test_what_cannot_be_trained(tables, demo_run, tmp_path):
+    with pytest.raises(ColourtagError, match="did you mean 'lundnet'"):
+        colourtag.train(tables, tmp_path, taggers=["lund_net"])
+    with pytest.raises(ColourtagError, match="mass_blind needs a sample with the role 'singlet'"):
+        colourtag.train(demo_run, tmp_path, taggers=["mass_blind"])
+    with pytest.raises(ColourtagError, match="the role 'signal'"):
+        colourtag.train(run(STOCK, tmp_path / "run"), tmp_path / "models")
