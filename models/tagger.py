@@ -115,6 +115,7 @@ def load_taggers(folders: Iterable[Path], level: Level) -> list[Tagger]:
 
 def scores(table: pa.Table, taggers: Sequence[Tagger], level: Level, lund_bins: int) -> dict[str, np.ndarray]:
     """The `score_TAGGER` columns, each jet's from the file that was not trained on its event."""
+    table = table.combine_chunks()  # or each `take` below would do it again
     columns = {f"score_{tagger.name}": np.empty(len(table), np.float32) for tagger in taggers}
     folds = fold_of(table["event_id"].to_numpy(), np.lcm.reduce([1, *(len(tagger.graphs) for tagger in taggers)]))
     for fold in np.unique(folds) if taggers else ():
