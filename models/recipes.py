@@ -63,7 +63,7 @@ RECIPES = {
         "As `best`, trained on singlets of many masses and flattened in mass",
         PARTICLES,
         "particle_network",
-        10,
+        14,
         mass_blind=True,
     ),
 }

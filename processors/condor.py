@@ -81,8 +81,8 @@ def _literal(text: object) -> str:
 
 def job_options(settings: CondorSettings, private: Path, logs: Path, security: Security | None) -> dict[str, Any]:
     """The arguments of dask-jobqueue's jobs. What travels with them is put in the folder `private`."""
-    # Jobs inherit neither HOME nor PATH.
-    setup = ['export HOME="$PWD" PATH="${PATH:-/usr/bin:/bin}" NUMBA_CACHE_DIR="$PWD/numba"']
+    # Jobs inherit neither HOME nor PATH. They start in `private`, or in their scratch folder if files were sent.
+    setup = ['export HOME="${_CONDOR_SCRATCH_DIR:-$PWD}" PATH="${PATH:-/usr/bin:/bin}"']
     python = settings.python or ("python3" if settings.container_image else sys.executable)
     arguments, sent = ["--no-dashboard", "--dashboard-address", f"{LOOPBACK}:0"], []
     if security:
@@ -100,7 +100,7 @@ def job_options(settings: CondorSettings, private: Path, logs: Path, security: S
     directives = {
         "batch_name": "colourtag",
         "initialdir": _literal(private),
-        "should_transfer_files": "YES",
+        "should_transfer_files": "YES" if settings.environment else "IF_NEEDED",
         "transfer_executable": "False",
         "transfer_output_files": '""',
         "encrypt_input_files": "key.pem",
@@ -119,7 +119,7 @@ def job_options(settings: CondorSettings, private: Path, logs: Path, security: S
         "memory": settings.memory,
         "disk": settings.disk,
         "nanny": False,  # a worker that dies takes its job with it, and the job is replaced
-        "local_directory": ".",
+        "local_directory": '"$HOME"',
         "python": "exec " + _literal(shlex.quote(python)),
         "job_script_prologue": [_literal(line) for line in (*setup, *settings.setup)],
         "worker_extra_args": arguments,

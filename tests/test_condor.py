@@ -27,7 +27,7 @@ def jobs(constraint="JobStatus != 3"):
     return subprocess.run(query, capture_output=True, text=True, check=True).stdout.split()
 
 
-def wait_until(condition, seconds=300):
+def wait_until(condition, seconds=120):
     deadline = time.monotonic() + seconds
     while not condition():
         assert time.monotonic() < deadline

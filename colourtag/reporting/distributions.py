@@ -14,7 +14,7 @@ from colourtag.reporting.style import BLUE, COLOURS, DASHES, LABELS, ORANGE, RED
 
 BINS = 30
 WITH_PLACEHOLDER = ("theta_a", "theta_b", "colour_ring")
-RANGES = {"theta_a": (0, np.pi), "theta_b": (0, np.pi), "colour_ring": (0, 6), "d2": (0, 4)}
+RANGES = {"theta_a": (0, np.pi), "theta_b": (0, np.pi), "colour_ring": (0, 6), "d2": (0, 6)}
 PULL_UNIT = 1e-3
 
 

@@ -16,7 +16,7 @@ PT_BINS = 6
 def _style(study: Study, tagger: str) -> dict[str, Any]:
     if tagger == MASS_ALONE:
         return {"color": "black", "linestyle": ":", "marker": "x"}
-    number = study.taggers.index(tagger)
+    number = study.taggers[::-1].index(tagger)  # the strongest come last, and get the clearest colours
     return {"color": COLOURS[number % 10], "linestyle": DASHES[number % 3], "marker": MARKERS[number % 10]}
 
 

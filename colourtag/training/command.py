@@ -4,6 +4,7 @@ import os
 import threading
 from collections.abc import Sequence
 from concurrent.futures import FIRST_EXCEPTION, BrokenExecutor, Future, ThreadPoolExecutor, wait
+from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -95,6 +96,8 @@ def train(
             [training for training in trainings if not training.is_finished()], folder, workers or CPU_COUNT, progress
         )
         remove(folder / ".work" / "log")
+        with suppress(OSError):  # it stays while it holds folds of taggers that this command did not ask for
+            (folder / ".work").rmdir()
     return {
         level: {name: read_json(folder / level / name / "card.json")["figures"] for name in names}
         for level in run.levels

@@ -49,8 +49,8 @@ def quantile_map(logits: np.ndarray, masses: np.ndarray, weights: np.ndarray) ->
     thresholds = np.array(fitted, np.float32).T
 
     def flattened(logit: Any, masses: Any) -> Any:
-        return tf.reduce_mean(
-            tf.sigmoid((logit - _ramps(masses, knots) @ thresholds) / SOFTNESS), axis=1, keepdims=True
-        )
+        steps = tf.sigmoid((logit - _ramps(masses, knots) @ thresholds) / SOFTNESS)
+        # A product, because the last bit of onnxruntime's mean depends on a jet's place in the batch.
+        return steps @ np.full((len(QUANTILES), 1), 1 / len(QUANTILES), np.float32)
 
     return flattened
