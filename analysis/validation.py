@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Literal, TypeVar, get_origin
 
 from pydantic import AfterValidator, BaseModel, ValidationError, model_validator
 
@@ -29,7 +29,7 @@ def suggestion(word: str, known: Any) -> str:
 
 
 class Strict(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
-    """A model that refuses unknown keys."""
+    """A model that refuses unknown keys, and takes its choices in any case."""
 
     @classmethod
     def misplaced(cls, key: str) -> str | None:
@@ -39,12 +39,17 @@ class Strict(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     @model_validator(mode="before")
     @classmethod
     def _known_keys(cls, given: Any) -> Any:
-        for key, value in given.items() if isinstance(given, dict) else ():
+        if not isinstance(given, dict):
+            return given
+        tidied = dict(given)
+        for key, value in given.items():
             if key not in cls.model_fields:
                 raise ValueError(f"unknown key '{key}'; {cls.misplaced(key) or suggestion(key, cls.model_fields)}")
             if isinstance(value, bool) and cls.model_fields[key].annotation is not bool:
                 raise ValueError(f"'{key}' cannot be true or false")
-        return given
+            if isinstance(value, str) and get_origin(cls.model_fields[key].annotation) is Literal:
+                tidied[key] = value.strip().lower()
+        return tidied
 
 
 def validated(model: type[Model], content: Any, source: object) -> Model:

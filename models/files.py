@@ -1,7 +1,9 @@
 """Reading the files that users type, and writing files whole or not at all."""
 
 import gzip
+import io
 import json
+import re
 import shutil
 import tomllib
 import uuid
@@ -72,16 +74,26 @@ def read_json(path: Path) -> Any:
     try:
         return json.loads(read_limited(path), object_pairs_hook=distinct)
     except (ValueError, RecursionError) as error:
-        raise ColourtagError(f"{path}: not valid JSON: {error}") from None
+        cause = _with_line(error, getattr(error, "doc", ""))
+        raise ColourtagError(f"{path}: not valid JSON (no comments, no comma after a last item): {cause}") from None
 
 
 def read_toml(path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(read_limited(path).decode("utf-8-sig"))
+        text = io.TextIOWrapper(io.BytesIO(read_limited(path)), "utf-8-sig").read()
+        return tomllib.loads(text)
     except UnicodeDecodeError:
         raise ColourtagError(f"{path}: not UTF-8 text, which TOML must be; save it as UTF-8") from None
     except (ValueError, RecursionError) as error:
-        raise ColourtagError(f"{path}: not valid TOML: {error}") from None
+        raise ColourtagError(f"{path}: not valid TOML: {_with_line(error, text)}") from None
+
+
+def _with_line(error: Exception, text: str) -> str:
+    """The parser's complaint, and the line that it names, with invisible characters shown."""
+    named, lines = re.search(r"line (\d+)", str(error)), text.split("\n")
+    if named and not text.strip():
+        return "the file is empty"
+    return f"{error}: {lines[int(named[1]) - 1].strip(' ')!r:.80}" if named else str(error)
 
 
 def read_limited(path: Path) -> bytes:

@@ -72,6 +72,15 @@ class _Job(HTCondorJob):
         super().__init__(*arguments, **options)
 
 
+def _credentials(private: Path) -> Security:
+    """Dask's temporary credentials, as files that jobs can be sent."""
+    temporary, files = Security.temporary().get_tls_config_for_role("worker"), {}
+    for kind in ("cert", "key"):
+        (private / f"{kind}.pem").write_text(temporary[kind])
+        files |= {f"tls_{role}_{kind}": str(private / f"{kind}.pem") for role in ("client", "scheduler", "worker")}
+    return Security(require_encryption=True, tls_ca_file=str(private / "cert.pem"), **files)
+
+
 def _literal(text: object) -> str:
     """Text that a submit file does not expand."""
     if "\n" in str(text):
@@ -79,22 +88,22 @@ def _literal(text: object) -> str:
     return str(text).replace("$", "$(DOLLAR)")
 
 
-def job_options(settings: CondorSettings, private: Path, logs: Path, security: Security | None) -> dict[str, Any]:
+def job_options(settings: CondorSettings, private: Path, logs: Path) -> dict[str, Any]:
     """The arguments of dask-jobqueue's jobs. What travels with them is put in the folder `private`."""
     # Jobs inherit neither HOME nor PATH. They start in `private`, or in their scratch folder if files were sent.
     setup = ['export HOME="${_CONDOR_SCRATCH_DIR:-$PWD}" PATH="${PATH:-/usr/bin:/bin}"']
     python = settings.python or ("python3" if settings.container_image else sys.executable)
     arguments, sent = ["--no-dashboard", "--dashboard-address", f"{LOOPBACK}:0"], []
-    if security:
-        for option, content in (("cert", security.tls_worker_cert), ("key", security.tls_worker_key)):
-            (private / f"{option}.pem").write_text(content)
-            sent.append(f"{option}.pem")
+    if settings.tls:
+        sent += ["cert.pem", "key.pem"]
         arguments += ["--tls-ca-file", "cert.pem", "--tls-cert", "cert.pem", "--tls-key", "key.pem"]
     if settings.environment:
         (private / "environment.tar.gz").symlink_to(settings.environment)
         sent.append("environment.tar.gz")
         setup.append("mkdir environment && tar -xzf environment.tar.gz -C environment")
         python = settings.python or "environment/bin/python"
+    if settings.host in (LOOPBACK, "localhost"):
+        arguments += ["--host", LOOPBACK]
     if settings.worker_ports:
         arguments += ["--worker-port", "{}:{}".format(*settings.worker_ports)]
     directives = {
@@ -132,19 +141,17 @@ def job_options(settings: CondorSettings, private: Path, logs: Path, security: S
 def condor_cluster(settings: CondorSettings, output: Path, worker: Worker) -> Iterator[OnDask]:
     logs = output.resolve() / "condor_logs"
     logs.mkdir(exist_ok=True)
-    security = Security.temporary() if settings.tls else None
     scheduler = {"port": settings.scheduler_port, "dashboard": False, "dashboard_address": f"{LOOPBACK}:0"}
     with (
         quiet_dask(),
         tempfile.TemporaryDirectory(".partial", ".credentials.", output.resolve()) as private,
         HTCondorCluster(
             job_cls=_Job,
-            security=security or False,
-            protocol="tls://" if security else "tcp://",
-            shared_temp_directory=private,
+            security=_credentials(Path(private)) if settings.tls else False,
+            protocol="tls://" if settings.tls else "tcp://",
             scheduler_options=scheduler | ({"host": settings.host} if settings.host else {}),
             silence_logs=logging.CRITICAL,
-            **job_options(settings, Path(private), logs, security),
+            **job_options(settings, Path(private), logs),
         ) as cluster,
     ):
         last_worker = time.monotonic()

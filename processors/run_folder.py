@@ -62,7 +62,7 @@ class Run:
         return list(self.info["models"][level])
 
     def with_role(self, *roles: str) -> list[str]:
-        return [name for name, metadata in self.samples.items() if metadata.role in roles]
+        return sorted(name for name, metadata in self.samples.items() if metadata.role in roles)
 
     def table(
         self,

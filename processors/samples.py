@@ -5,10 +5,10 @@ import glob
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import fsspec
-from pydantic import BaseModel, BeforeValidator, Field, NonNegativeInt, RootModel, model_validator
+from pydantic import BaseModel, Field, NonNegativeInt, RootModel, model_validator
 
 from colourtag.analysis.errors import ColourtagError
 from colourtag.analysis.validation import Name, Strict, validated
@@ -21,12 +21,8 @@ Role = Literal["signal", "background", "other", "singlet"]
 COFFEA_KEYS = {"form", "compressed_form", "format", "did", "preload"}
 
 
-def _tidy(word: Any) -> Any:
-    return word.strip().lower() if isinstance(word, str) else word
-
-
 class Metadata(Strict, frozen=True):
-    role: Annotated[Role, BeforeValidator(_tidy)] = "other"
+    role: Role = "other"
     cross_section_pb: float | None = Field(default=None, gt=0)
     k_factor: float = Field(default=1.0, gt=0)
     skim_jet_pt: float | None = Field(default=None, ge=0)

@@ -43,7 +43,11 @@ def start(inputs, folder, settings=""):
     """Returns the client, once it has its first results."""
     site = os.environ.get("COLOURTAG_TEST_CONDOR")
     (folder / "condor.toml").write_text(f"workers = 2\n{settings}\n{Path(site).read_text() if site else ''}")
-    client = subprocess.Popen([*COMMAND, "run", *inputs, "-o", "out $(x), y", "--condor", "condor.toml"], cwd=folder)
+    client = subprocess.Popen(
+        [*COMMAND, "run", *inputs, "-o", "out $(x), y", "--condor", "condor.toml"],
+        cwd=folder,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # background shells ignore it
+    )
     ledger = folder / "out $(x), y" / "chunks.sqlite"
     wait_until(lambda: client.poll() is not None or (ledger.exists() and ledger.stat().st_size > 500_000))
     assert client.poll() is None
@@ -83,7 +87,7 @@ def test_the_example_settings_are_the_defaults():
 
 def test_paths_stay_text_in_the_submit_file(tmp_path):
     odd = tmp_path / "$(Process) 'x'"
-    options = job_options(CondorSettings(python="/my env/$(x)/python", submit={"+Flavour": '"long"'}), odd, odd, None)
+    options = job_options(CondorSettings(python="/my env/$(x)/python", submit={"+Flavour": '"long"'}), odd, odd)
     script = _Job("tls://127.0.0.1:1", name="0", **options).job_script()
     assert "$(Process)" not in script and "$(x)" not in script
     assert "''/my env/$(DOLLAR)(x)/python''" in script and '+Flavour = "long"' in script

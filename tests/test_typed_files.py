@@ -93,8 +93,8 @@ def test_the_repositorys_samples_file():
 
 
 def test_settings_from_windows(tmp_path):
-    settings = load_settings(written(tmp_path, "s.toml", "\ufeff[jet]\r\nmin_pt = '300' # GeV\r\n"))
-    assert settings.flat() == Settings().flat() | {"jet.min_pt": 300}
+    settings = load_settings(written(tmp_path, "s.toml", "\ufeff[jet]\r\nmin_pt = '300' # GeV\r[fit]\nlevel = 'Truth'"))
+    assert settings.flat() == Settings().flat() | {"jet.min_pt": 300, "fit.level": "truth"}
 
 
 @pytest.mark.parametrize(
@@ -105,7 +105,7 @@ def test_settings_from_windows(tmp_path):
         ("max_rapidity = 1", r"it belongs under \[jet\]"),
         ("[jet]\nradius = -1", "jet.radius.*greater"),
         ("[jet]\nmin_pt = nan", "jet.min_pt.*finite"),
-        ("[jet]\nmin_pt = 2,5", "not valid TOML.*line 2"),
+        ("[jet]\nmin_pt = 2,5", "not valid TOML.*line 2.*min_pt = 2,5"),
         ("[lund]\nln_kt_range = [5, -3]", "ln_kt_range must be"),
         ("[systematics]\nvariations = ['jes']", "energy_scale"),
         ("[jet]".encode("utf-16"), "save it as UTF-8"),
