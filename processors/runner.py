@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import signal
 import time
 from collections.abc import Iterable
 from contextlib import AbstractContextManager, closing, nullcontext
@@ -109,8 +110,10 @@ def _executor(
     plan: Plan, workers: int | None, scheduler: Any, condor: PathLike | None, folder: Path
 ) -> AbstractContextManager[executors.Executor]:
     if condor is not None:
+        on_interrupt = signal.getsignal(signal.SIGINT)
         from colourtag.processors.condor import condor_cluster, load_condor_settings
 
+        signal.signal(signal.SIGINT, on_interrupt)  # importing dask-jobqueue makes Ctrl-C exit with success
         return condor_cluster(load_condor_settings(Path(condor)), folder, plan.worker)
     if scheduler is not None:
         return executors.on_cluster(scheduler, plan.worker)

@@ -5,6 +5,7 @@ COLOURTAG_TEST_ENVIRONMENT an archive from condor/pack-environment. The temporar
 """
 
 import os
+import shlex
 import shutil
 import signal
 import subprocess
@@ -19,6 +20,7 @@ from colourtag.analysis.validation import validated
 from colourtag.models.files import read_toml
 from colourtag.processors.condor import CondorSettings, _Job, job_options
 
+OUTPUT = "out $(x), y"
 needs_pool = pytest.mark.skipif(not shutil.which("condor_submit"), reason="needs an HTCondor pool")
 
 
@@ -44,11 +46,11 @@ def start(inputs, folder, settings=""):
     site = os.environ.get("COLOURTAG_TEST_CONDOR")
     (folder / "condor.toml").write_text(f"workers = 2\n{settings}\n{Path(site).read_text() if site else ''}")
     client = subprocess.Popen(
-        [*COMMAND, "run", *inputs, "-o", "out $(x), y", "--condor", "condor.toml"],
+        [*COMMAND, "run", *inputs, "-o", OUTPUT, "--condor", "condor.toml"],
         cwd=folder,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # background shells ignore it
     )
-    ledger = folder / "out $(x), y" / "chunks.sqlite"
+    ledger = folder / OUTPUT / "chunks.sqlite"
     wait_until(lambda: client.poll() is not None or (ledger.exists() and ledger.stat().st_size > 500_000))
     assert client.poll() is None
     return client, ledger.parent
@@ -60,9 +62,16 @@ def start(inputs, folder, settings=""):
 def test_a_run_survives_a_removed_worker(inputs, tmp_path, packed):
     if packed and "COLOURTAG_TEST_ENVIRONMENT" not in os.environ:
         pytest.skip("needs a packed environment")
-    client, output = start(
-        inputs, tmp_path, f"environment = '{os.environ['COLOURTAG_TEST_ENVIRONMENT']}'" if packed else ""
-    )
+    settings = ""
+    if packed:
+        # The workers run where an empty file system hides the output folder.
+        hide = shlex.quote('mount -t tmpfs none "$0" && exec environment/bin/python "$@"')
+        (tmp_path / "python").write_text(
+            f'#!/bin/sh\nexec unshare -rm sh -c {hide} {shlex.quote(str(tmp_path / OUTPUT))} "$@"'
+        )
+        (tmp_path / "python").chmod(0o755)
+        settings = f"environment = '{os.environ['COLOURTAG_TEST_ENVIRONMENT']}'\npython = '{tmp_path / 'python'}'"
+    client, output = start(inputs, tmp_path, settings)
     # With every worker removed, the run can end only if they are replaced.
     subprocess.run(["condor_rm", *jobs()], check=True)
     assert client.wait(600) == 0
