@@ -113,7 +113,7 @@ def against_reference(options: argparse.Namespace, scratch: Path) -> None:
 
 
 def interfaces(options: argparse.Namespace, scratch: Path) -> None:
-    from coffea.nanoevents import BaseSchema
+    from coffea.nanoevents import BaseSchema, NanoEventsFactory
     from coffea.processor import IterativeExecutor, Runner
 
     warnings.simplefilter("ignore")
@@ -123,6 +123,9 @@ def interfaces(options: argparse.Namespace, scratch: Path) -> None:
     def api(path: Path) -> None:
         with tempfile.TemporaryDirectory() as folder:
             colourtag.run(path, folder, workers=1, progress=False, **choices)
+
+    def nano_events(path: Path, mode: str) -> object:
+        return NanoEventsFactory.from_root({str(path): "Delphes"}, schemaclass=BaseSchema, mode=mode).events()
 
     def runner(path: Path) -> None:
         # The tiny file gets as many chunks, so that what Coffea spends on opening the file for each cancels.
@@ -135,6 +138,10 @@ def interfaces(options: argparse.Namespace, scratch: Path) -> None:
         "`run`": api,
         "Coffea's `Runner`": runner,
         "`read_events`, then `tag_jets`": lambda path: colourtag.tag_jets(colourtag.read_events(path), **choices),
+        "`tag_jets` on NanoEvents": lambda path: colourtag.tag_jets(nano_events(path, "virtual"), **choices),
+        "`tag_jets` on lazy NanoEvents": lambda path: colourtag.tag_jets(nano_events(path, "dask"), **choices).compute(
+            scheduler="synchronous"
+        ),
         "`lazy_jets`": lambda path: colourtag.lazy_jets(path, **choices).compute(scheduler="synchronous"),
     }
     found = per_event(jobs, [options.background, options.signal], options.repeats)

@@ -31,6 +31,7 @@ class Recipe(NamedTuple):
     architecture: str | None = None  # a function of training/architectures.py, or None for boosted trees
     epochs: int = 0
     weight_decay: float = 0.15
+    members: int = 1  # networks whose logits are averaged
     mass_blind: bool = False  # trained on the singlets, and flattened in mass
 
     @property
@@ -58,12 +59,17 @@ RECIPES = {
     "lundnet": Recipe(
         "Edge convolutions over the whole Lund tree", {"jets": ("is_reco",), **TREE}, "lundnet", 16, 0.03
     ),
-    "best": Recipe("Network on the constituents, in the frame of the b-subjets", PARTICLES, "particle_network", 10),
+    "best": Recipe(
+        "Networks on the constituents, in the frame of the b-subjets", PARTICLES, "particle_network", 8, 0.05, 3
+    ),
+    # Trained briefly: the quantile map is fitted to the training jets, so overtraining would tilt it.
     "mass_blind": Recipe(
         "As `best`, trained on singlets of many masses and flattened in mass",
         PARTICLES,
         "particle_network",
-        14,
+        7,
+        0.15,
+        2,
         mass_blind=True,
     ),
 }

@@ -29,7 +29,7 @@ def to_awkward(table: pa.Table) -> ak.Array:
 def serialised(table: pa.Table) -> bytes:
     sink = pa.BufferOutputStream()
     with pa.ipc.new_stream(sink, table.schema) as writer:
-        writer.write_table(table)
+        writer.write_table(table.combine_chunks())
     return sink.getvalue().to_pybytes()
 
 

@@ -4,9 +4,6 @@ import threading
 import time
 from typing import Any, NamedTuple
 
-import pyarrow as pa
-from coffea.processor import accumulate
-
 from colourtag.analysis.errors import BadFileError
 from colourtag.models import tables
 from colourtag.processors.delphes import DelphesFile, stamp
@@ -67,15 +64,11 @@ class Worker:
             chunk = chunk._replace(stop=min(chunk.stop, file.entries))
             if chunk.start > chunk.stop:
                 raise BadFileError(f"{path}: has {file.entries} events, fewer than the samples file's steps ask for")
-            parts = [
-                self.processor.analyse(events, path, first) for first, events in file.batches(chunk.start, chunk.stop)
-            ]
+            counts, jets = self.processor.analyse(file.batches(chunk.start, chunk.stop), path)
             if not is_remote(path) and stamp(path) != chunk.source.stamp:
                 raise BadFileError(f"{path}: changed while it was being read")
         except BadFileError as error:
             self.close()
             return Failed(chunk, str(error))
-        jets = {"/".join(key): pa.concat_tables([part.jets[key] for part in parts]) for key in parts[0].jets}
-        written = {name: tables.serialised(table) for name, table in jets.items() if len(table)}
-        counts = accumulate(part.counts for part in parts) | {"cpu_seconds": time.thread_time() - began}
-        return Done(chunk, file.uuid, file.entries, counts, written)
+        written = {"/".join(key): tables.serialised(table) for key, table in jets.items() if len(table)}
+        return Done(chunk, file.uuid, file.entries, counts | {"cpu_seconds": time.thread_time() - began}, written)

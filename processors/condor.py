@@ -20,7 +20,7 @@ from colourtag.analysis.errors import ColourtagError
 from colourtag.analysis.validation import Strict, validated
 from colourtag.models.files import read_toml
 from colourtag.processors.chunks import Worker
-from colourtag.processors.executors import LOOPBACK, OnDask, on_cluster, quiet_dask
+from colourtag.processors.dask_executor import LOOPBACK, OnDask, on_cluster, quiet_dask
 
 
 def _size(text: str) -> str:
@@ -74,7 +74,8 @@ class _Job(HTCondorJob):
 
 def _credentials(private: Path) -> Security:
     """Dask's temporary credentials, as files that jobs can be sent."""
-    temporary, files = Security.temporary().get_tls_config_for_role("worker"), {}
+    temporary = Security.temporary().get_tls_config_for_role("worker")
+    files: dict[str, str] = {}
     for kind in ("cert", "key"):
         (private / f"{kind}.pem").write_text(temporary[kind])
         files |= {f"tls_{role}_{kind}": str(private / f"{kind}.pem") for role in ("client", "scheduler", "worker")}

@@ -53,7 +53,7 @@ def tag_jets(
 
     def jets(events: ak.Array) -> pa.Table:
         arrays = from_awkward(events, processor.leaves, names, source)
-        return processor.analyse(arrays, source, 0).jets[NOMINAL, level].drop_columns("file")
+        return processor.analyse([(0, arrays)], source).jets[NOMINAL, level].drop_columns("file")
 
     if isinstance(events, ak.Array):
         return tables.to_awkward(jets(events))

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import awkward as ak
 import numpy as np
 import pyarrow as pa
-from coffea.processor import ProcessorABC
+from coffea.processor import ProcessorABC, accumulate
 
 from colourtag.analysis.arrays import Ragged, owners
 from colourtag.analysis.errors import BadFileError, ColourtagError
@@ -17,7 +17,7 @@ from colourtag.analysis.events import Events, needed_leaves
 from colourtag.analysis.identity import event_ids
 from colourtag.analysis.labelling import label_sources
 from colourtag.analysis.observables.columns import jet_columns
-from colourtag.analysis.selection import Selected, select
+from colourtag.analysis.selection import select
 from colourtag.analysis.settings import LEVELS, Level, Settings
 from colourtag.analysis.validation import validated
 from colourtag.analysis.variations import NOMINAL, jet_variations
@@ -69,13 +69,19 @@ class JetProcessor(ProcessorABC):
         names = [models] if isinstance(models, str | os.PathLike) else models or []
         folders = [SHIPPED if name == "shipped" else Path(name) for name in names if name != "none"]
         self.taggers = {level: load_taggers(folders, level) for level in self.levels}
-        self.empty = self.analyse(self._no_events(), "", 0).jets
+        self.empty = self.analyse([(0, self._no_events())], "").jets
         for name, taggers in self.taggers.items():
             numbers = [field.name for field in self.empty[NOMINAL, name].schema if pa.types.is_primitive(field.type)]
             for tagger in taggers:
                 tagger.check(name, self.settings, numbers)
 
-    def analyse(self, events: Events, file: str, first_entry: int) -> Analysed:
+    def analyse(self, batches: Iterable[tuple[int, Events]], file: str) -> Analysed:
+        """Each batch of events comes with its first entry. Taggers run once, on the jets of all batches."""
+        parts = [self._measure(events, file, first_entry) for first_entry, events in batches]
+        jets = {key: self._tagged(pa.concat_tables(part.jets[key] for part in parts), key[1]) for key in parts[0].jets}
+        return Analysed(accumulate(part.counts for part in parts), jets)
+
+    def _measure(self, events: Events, file: str, first_entry: int) -> Analysed:
         weights = events["event"]["Weight"].values.astype(np.float64)
         unusable: Counter[str] = Counter()
         sources = label_sources(events, self.settings.labelling, unusable)
@@ -87,14 +93,13 @@ class JetProcessor(ProcessorABC):
                 dropped = unusable.copy()
                 selected, flow = select(events, sources, level, self.settings, variation, dropped)
                 provenance = self._provenance(events, flow.entries, weights, file, first_entry)
-                jets[name, level] = self._table(provenance, selected, level)
+                jets[name, level] = tables.with_columns(None, provenance | jet_columns(selected, self.settings))
                 if name == NOMINAL:
                     counts["dropped"][level] = dict(dropped)
                     counts["cutflow"][level] = {step: _tally(weights[left]) for step, left in flow.steps.items()}
         return Analysed(counts, jets)
 
-    def _table(self, provenance: dict[str, Any], selected: Selected, level: Level) -> pa.Table:
-        table = tables.with_columns(None, provenance | jet_columns(selected, self.settings))
+    def _tagged(self, table: pa.Table, level: Level) -> pa.Table:
         for observable in self.observables:
             if observable.name in table.column_names:
                 raise ColourtagError(f"observable '{observable.name}': the jets have a column of that name already")
@@ -146,7 +151,7 @@ class JetProcessor(ProcessorABC):
         dataset, file = about.get("dataset", "sample"), about.get("filename", "")
         self.check_skim(dataset, Metadata(skim_jet_pt=about.get("skim_jet_pt")))
         arrays = from_awkward(events, self.leaves, self.settings.input, file or "the events")
-        output, jets = self.analyse(arrays, file, about.get("entrystart", 0))
+        output, jets = self.analyse([(about.get("entrystart", 0), arrays)], file)
         for (variation, level), table in jets.items():
             place = output if variation == NOMINAL else output.setdefault("variations", {}).setdefault(variation, {})
             histograms = Histograms(self.axes(level), self.settings.lund).fill(table, table["weight"].to_numpy())

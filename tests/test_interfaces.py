@@ -14,7 +14,7 @@ from distributed import Client, LocalCluster
 from support import DEMO, LEVELS, STOCK, assert_same_jets, assert_same_run, command, run
 
 import colourtag
-from colourtag.processors import delphes, executors
+from colourtag.processors import dask_executor, delphes
 
 pytestmark = pytest.mark.filterwarnings("ignore:Skipping .* as it is not interpretable")
 
@@ -95,7 +95,7 @@ def test_existing_cluster(stock, tmp_path, monkeypatch):
         assert not any(name.startswith("colourtag") for name in cluster.scheduler.worker_plugins)
 
         with monkeypatch.context() as patch:
-            patch.setattr(executors, "code_version", lambda: "0.0.1")
+            patch.setattr(dask_executor, "code_version", lambda: "0.0.1")
             with pytest.raises(
                 colourtag.ColourtagError, match="a worker has colourtag .*, but this is colourtag 0.0.1"
             ):

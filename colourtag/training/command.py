@@ -132,7 +132,7 @@ def _work_through(trainings: list[Training], folder: Path, workers: int, progres
                 futures.append(
                     threads.submit(finish, training, None if RECIPES[training.name].stacked_on else submit(training))
                 )
-            tasks = [bar.add_task(f"{t.name} ({', '.join(t.levels)})", total=t.folds * t.epochs + 1) for t in trainings]
+            tasks = [bar.add_task(f"{t.name} ({', '.join(t.levels)})", total=t.all_epochs + 1) for t in trainings]
             while not bar.finished:
                 wait(futures, timeout=1, return_when=FIRST_EXCEPTION)
                 for training, future, task in zip(trainings, futures, tasks, strict=True):
@@ -140,7 +140,7 @@ def _work_through(trainings: list[Training], folder: Path, workers: int, progres
                         future.result()
                     bar.update(
                         task,
-                        completed=training.folds * training.epochs + 1 if future.done() else _epochs_done(training),
+                        completed=training.all_epochs + 1 if future.done() else _epochs_done(training),
                     )
         except BrokenExecutor:
             raise ColourtagError(
@@ -154,4 +154,4 @@ def _epochs_done(training: Training) -> int:
     try:
         return sum(path.stat().st_size for path in training.work.glob("*.ticks"))
     except FileNotFoundError:  # it has just been published
-        return training.folds * training.epochs
+        return training.all_epochs

@@ -24,8 +24,6 @@ from colourtag.models.training.figures import card_figures, scored
 from colourtag.models.training.folds import Job, train_fold
 from colourtag.processors.run_folder import Run
 
-SINGLET_MASS_POWER = 1.5
-
 
 class Training(NamedTuple):
     """One tagger at one level, or at both if they share a network."""
@@ -40,6 +38,10 @@ class Training(NamedTuple):
 
     def signal_samples(self) -> list[str]:
         return self.run.with_role("singlet" if RECIPES[self.name].mass_blind else "signal")
+
+    @property
+    def all_epochs(self) -> int:
+        return self.folds * RECIPES[self.name].members * self.epochs
 
     def record(self) -> dict[str, Any]:
         """What decides the outcome. Files are named by their UUIDs, which survive moving them."""
@@ -77,26 +79,17 @@ class Training(NamedTuple):
         return all(path.exists() for path in cards)
 
     def jets(self, level: Level, signal: Sequence[str]) -> Jets:
-        if signal == self.run.with_role("singlet"):
-            parts = [_singlet(self.run, name, level) for name in signal]
-        else:
-            parts = [self.run.pooled(signal, level)]
-        parts.append(self.run.pooled(self.run.with_role("background"), level))
+        # Singlets of each mass count equally, whatever their cross sections.
+        pools = [[name] for name in signal] if signal == self.run.with_role("singlet") else [signal]
+        parts = [self.run.pooled(pool, level) for pool in [*pools, self.run.with_role("background")]]
         table = pa.concat_tables(part for part, _ in parts)
         table = table.drop_columns([name for name in table.column_names if name.startswith("score_")])
-        weight = np.concatenate([weight for _, weight in parts])
+        weight = np.concatenate([weight / (weight.sum() or 1) for _, weight in parts])
         jets = Jets(level, table, np.arange(len(table)) < len(table) - len(parts[-1][0]), weight)
         for name in RECIPES[self.name].stacked_on:
             score = scored(Tagger.load(self.folder / level / name), jets, self.run.settings.lund.bins)
             jets = jets._replace(table=with_columns(jets.table, {f"score_{name}": score}))
         return jets
-
-
-def _singlet(run: Run, sample: str, level: Level) -> tuple[pa.Table, np.ndarray]:
-    """Heavy singlets are the harder ones to tag, so a sample counts by its mass, whatever its cross section."""
-    table, weight = run.pooled([sample], level)
-    mass = np.median(table["mbb"].to_numpy()) if len(table) else 0.0
-    return table, weight * mass**SINGLET_MASS_POWER / (weight.sum() or 1)
 
 
 def do_fold(training: Training, fold: int) -> None:

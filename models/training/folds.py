@@ -77,8 +77,14 @@ def _network(job: Job, levels: Sequence[Jets], tick: Callable[[], object]) -> li
     examples = Examples(levels, recipe.inputs, job.lund_bins)
     labels = np.concatenate([jets.is_signal for jets in levels])
     weights = np.concatenate([jets.balanced_weights() for jets in levels])
-    model = networks.fit_network(recipe, examples, labels, weights, job.epochs, job.seed, tick)
+    seeds = np.random.default_rng(job.seed).integers(2**31, size=recipe.members - 1).tolist()
+    members = [
+        networks.fit_network(recipe, examples, labels, weights, job.epochs, seed, tick) for seed in [job.seed, *seeds]
+    ]
     example = examples.batch(np.arange(1))
+
+    def model(feed: Any) -> Any:
+        return tf.add_n([member(feed) for member in members]) / len(members)
 
     def exported(score: Callable[[Any], Any]) -> Exported:
         function = networks.predictor(score, example)
