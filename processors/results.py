@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import time
 from collections.abc import Iterable
 from pathlib import Path
@@ -10,7 +11,7 @@ import uproot
 
 from colourtag.analysis.errors import ColourtagError
 from colourtag.analysis.settings import differences
-from colourtag.models.files import remove, whole, write_json
+from colourtag.models.files import remove, write_json
 from colourtag.processors import summary
 from colourtag.processors.ledger import LEDGER, Ledger
 from colourtag.processors.outputs import write_sample
@@ -83,7 +84,7 @@ def finish(folder: Path, plan: Plan, ledger: Ledger, bad: dict[str, str], began:
     staging = folder / ".results.partial"
     try:
         staging.mkdir()
-        with whole(staging / "histograms.root") as partial, uproot.recreate(partial.open("w+b")) as histograms:
+        with (staging / "histograms.root").open("w+b") as stream, uproot.recreate(stream) as histograms:
             for sample in plan.samples:
                 name = sample.name
                 for level in processor.levels:
@@ -125,5 +126,8 @@ def finish(folder: Path, plan: Plan, ledger: Ledger, bad: dict[str, str], began:
         for name in reversed(RESULTS):
             if (staging / name).exists():
                 (staging / name).replace(folder / name)
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno else error
+        raise ColourtagError(f"{folder}: cannot write the results: {cause}. The same command resumes.") from None
     finally:
         remove(staging)

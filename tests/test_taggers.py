@@ -6,7 +6,7 @@ import shutil
 import awkward as ak
 import numpy as np
 import pytest
-from support import DATA, DEMO, LEVELS, STOCK, run
+from support import DATA, DEMO, LEVELS, STOCK, read_events, run, write_events
 
 import colourtag
 from colourtag import ColourtagError
@@ -89,6 +89,14 @@ def test_unfamiliar_jets_are_pointed_out(demo_run, tmp_path):
     result = run(DEMO / "zh.root", tmp_path, level="reco", models="shipped", config={"jet": {"min_pt": 500}})
     (warning,) = result.info["warnings"]
     assert "jet_pt above" in warning and "colourtag train" in warning
+
+
+def test_another_calorimeter_is_pointed_out(tmp_path):
+    events = read_events(DEMO / "zh.root", 0, 100)
+    events["EFlowPhoton"] = events["EFlowPhoton"][events["EFlowPhoton"].ET > 1]
+    result = run(write_events(tmp_path / "high_threshold.root", events), tmp_path / "out", models="shipped")
+    (warning,) = result.info["warnings"]
+    assert "sample, reco" in warning and "softest_neutral_pt above" in warning
 
 
 def test_folders_of_format_1_still_open(tmp_path):
