@@ -4,11 +4,11 @@ from collections import Counter
 
 import numpy as np
 
-from colourtag.analysis.arrays import Particles, joined, owners, rows_of, rows_where, sums
+from colourtag.analysis.arrays import Particles, Ragged, joined, kernel, owners, rows_of, rows_where, sums
 from colourtag.analysis.clustering import Jets, anti_kt
 from colourtag.analysis.constituents import four_vectors, magnitude_in
 from colourtag.analysis.events import Events, unflagged
-from colourtag.analysis.kinematics import delta_r2, polar
+from colourtag.analysis.kinematics import PHI, Y, delta_r2, polar
 from colourtag.analysis.settings import Labelling, Settings
 
 WEAKLY_DECAYING_B_HADRONS = (511, 521, 531, 541, 5122, 5132, 5232, 5332)
@@ -39,13 +39,45 @@ def _margin(settings: Settings) -> float:
     return MARGIN_IN_RADII * settings.subjets.radius
 
 
+@kernel
+def _in_boxes(
+    offsets: np.ndarray, p4: np.ndarray, event: np.ndarray, y: np.ndarray, phi: np.ndarray, reach: float
+) -> np.ndarray:
+    """The particles within `reach` of a centre in both y and φ, found without a logarithm or an arc tangent."""
+    inside, cosine = np.zeros(len(p4), np.bool_), np.cos(reach) if reach < np.pi else -2.0
+    for centre in range(len(event)):
+        low, high = np.tanh(y[centre] - reach), np.tanh(y[centre] + reach)
+        along_x, along_y = np.cos(phi[centre]), np.sin(phi[centre])
+        for i in range(offsets[event[centre]], offsets[event[centre] + 1]):
+            px, py, pz, energy = p4[i, 0], p4[i, 1], p4[i, 2], p4[i, 3]
+            aligned = px * along_x + py * along_y >= cosine * np.sqrt(px * px + py * py)
+            inside[i] |= aligned & (pz >= low * energy) & (pz <= high * energy)
+    return inside
+
+
+def _surroundings(particles: Particles, centres: Ragged, cone: float, settings: Settings) -> Particles:
+    """The particles that can matter to the subjets within `cone` of an event's centres."""
+    y, phi = centres.values[:, Y].copy(), centres.values[:, PHI].copy()
+    reach = cone + _margin(settings)
+    return particles.where(_in_boxes(particles.offsets, particles.p4, owners(centres.offsets), y, phi, reach))
+
+
+def subjets_at_partons(particles: Particles, partons: Particles, settings: Settings) -> np.ndarray:
+    """How many subjets of each event are near enough to a parton to be labelled, wherever the large jet is."""
+    centres, cone = Ragged(partons.offsets, polar(partons.p4)), settings.labelling.max_delta_r
+    subjets = anti_kt(
+        _surroundings(particles, centres, cone, settings), settings.subjets.radius, settings.subjets.min_pt
+    )
+    _, candidate, distance = _distances(subjets, partons)
+    return sums(subjets.offsets, np.isin(np.arange(len(subjets.p4)), candidate[distance < cone**2]))
+
+
 def labelled_subjets(
     particles: Particles, sources: Particles, axes: np.ndarray, settings: Settings
 ) -> tuple[Jets, Particles, np.ndarray]:
     """The subjets around each axis, the particles that their `members` point into, and which are b-subjets."""
     cone = settings.subjets.max_delta_r
-    near = delta_r2(polar(particles.p4), axes.take(owners(particles.offsets), axis=0)) < (cone + _margin(settings)) ** 2
-    clustered = real = particles.where(near)
+    clustered = real = _surroundings(particles, Ragged(np.arange(len(axes) + 1), axes), cone, settings)
     by_ghosts = settings.labelling.method == "hadrons"
     if by_ghosts:
         clustered = joined(real, sources._replace(p4=sources.p4 * GHOST_SCALE))
@@ -62,12 +94,16 @@ def labelled_subjets(
     return subjets._replace(members=members), clustered, sums(offsets, is_ghost[rows]) > 0
 
 
+def _distances(subjets: Jets, partons: Particles) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For each parton a list of its event's subjets: the offsets, the subjets' rows, and ΔR² to each."""
+    offsets, candidate = rows_of(subjets.offsets, owners(partons.offsets))
+    return offsets, candidate, delta_r2(subjets.polar[candidate], polar(partons.p4)[owners(offsets)])
+
+
 def _nearest(subjets: Jets, partons: Particles, max_delta_r: float) -> np.ndarray:
     """Each parton labels its nearest subjet, if that is near enough."""
-    offsets, candidate = rows_of(subjets.offsets, owners(partons.offsets))
-    parton = owners(offsets)
-    distance = delta_r2(subjets.polar[candidate], polar(partons.p4)[parton])
-    nearest = np.lexsort((distance, parton))[offsets[:-1][np.diff(offsets) > 0]]
+    offsets, candidate, distance = _distances(subjets, partons)
+    nearest = np.lexsort((distance, owners(offsets)))[offsets[:-1][np.diff(offsets) > 0]]
     is_b = np.zeros(len(subjets.p4), bool)
     is_b[candidate[nearest[distance[nearest] < max_delta_r**2]]] = True
     return is_b

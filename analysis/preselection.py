@@ -1,10 +1,10 @@
-"""Cheap conditions that every selected event meets, so that most events need no clustering."""
+"""Cheap conditions that every selected event meets, so that most events need not be clustered whole."""
 
 import numpy as np
 
 from colourtag.analysis.arrays import Particles, kernel, owners, rows_of
 from colourtag.analysis.kinematics import PHI, Y, delta_r2, offset, polar
-from colourtag.analysis.labelling import label_reach
+from colourtag.analysis.labelling import label_reach, subjets_at_partons
 from colourtag.analysis.settings import Settings
 
 ROUNDING = 1e-9
@@ -46,10 +46,16 @@ def _half_plane_bounds(
     return bounds
 
 
-def could_pass(particles: Particles, pairs: tuple[np.ndarray, np.ndarray, np.ndarray], min_pt: float) -> np.ndarray:
-    """Whether a jet near one of an event's pairs could reach `min_pt`.
+def could_pass(
+    particles: Particles, sources: Particles, pairs: tuple[np.ndarray, ...], settings: Settings
+) -> np.ndarray:
+    """Whether a jet near one of an event's pairs could reach the pT cut, and two subjets lie at the partons.
 
     A jet's momentum along any direction is at most the sum over all particles that point along it, and one of the
     directions tried is within half a step of the jet's own.
     """
-    return _half_plane_bounds(particles.offsets, particles.p4, *pairs) * (1 + ROUNDING) >= min_pt
+    passes = _half_plane_bounds(particles.offsets, particles.p4, *pairs) * (1 + ROUNDING) >= settings.jet.min_pt
+    if settings.labelling.method == "partons":
+        # Clustering the partons' surroundings costs a tenth of clustering the event.
+        passes[passes] = subjets_at_partons(particles.take(passes), sources.take(passes), settings) >= 2
+    return passes

@@ -50,7 +50,7 @@ def select(
     particles = constituents(events, level, settings, variation, wanted, dropped)
     if settings.selection.preselection:
         particles = particles.take(
-            flow.cut("preselection", preselection.could_pass(particles, pairs, settings.jet.min_pt))
+            flow.cut("preselection", preselection.could_pass(particles, sources, pairs, settings))
         )
 
     jets = anti_kt(particles, settings.jet.radius, settings.jet.min_pt)
