@@ -61,9 +61,11 @@ def _p4(jets: ak.Array) -> Ragged:
     return Ragged(np.asarray(jets.layout.offsets, np.int64), np.stack(columns, axis=1))
 
 
-def anti_kt(particles: Particles, radius: float, min_pt: float) -> Jets:
+def anti_kt(particles: Particles, radius: float, min_pt: float, few: bool = False) -> Jets:
+    """With `few` particles in each event, setting up tiles would cost more than they save."""
     crowded = len(particles.p4) > TILING_LIMIT * len(particles.offsets)
-    sequence = _sequence(particles, fastjet.antikt_algorithm, radius, fastjet.Best if crowded else fastjet.N2Tiled)
+    strategy = fastjet.Best if crowded else fastjet.N2Plain if few else fastjet.N2Tiled
+    sequence = _sequence(particles, fastjet.antikt_algorithm, radius, strategy)
     offsets, p4 = _p4(sequence.inclusive_jets(min_pt))
     in_event = _lists(sequence.constituent_index(min_pt).layout.content)
     event = owners(offsets)

@@ -41,33 +41,40 @@ def _margin(settings: Settings) -> float:
 
 @kernel
 def _in_boxes(
-    offsets: np.ndarray, p4: np.ndarray, event: np.ndarray, y: np.ndarray, phi: np.ndarray, reach: float
-) -> np.ndarray:
-    """The particles within `reach` of a centre in both y and φ, found without a logarithm or an arc tangent."""
-    inside, cosine = np.zeros(len(p4), np.bool_), np.cos(reach) if reach < np.pi else -2.0
+    offsets: np.ndarray, p4: np.ndarray, event: np.ndarray, centres: np.ndarray, reach: float
+) -> tuple[np.ndarray, np.ndarray]:
+    inside, totals = np.zeros(len(p4), np.bool_), np.zeros(len(event))
+    cosine = np.cos(reach) if reach < np.pi else -2.0
     for centre in range(len(event)):
-        low, high = np.tanh(y[centre] - reach), np.tanh(y[centre] + reach)
-        along_x, along_y = np.cos(phi[centre]), np.sin(phi[centre])
+        low, high = np.tanh(centres[centre, Y] - reach), np.tanh(centres[centre, Y] + reach)
+        along_x, along_y = np.cos(centres[centre, PHI]), np.sin(centres[centre, PHI])
         for i in range(offsets[event[centre]], offsets[event[centre] + 1]):
             px, py, pz, energy = p4[i, 0], p4[i, 1], p4[i, 2], p4[i, 3]
-            aligned = px * along_x + py * along_y >= cosine * np.sqrt(px * px + py * py)
-            inside[i] |= aligned & (pz >= low * energy) & (pz <= high * energy)
-    return inside
+            pt = np.sqrt(px * px + py * py)
+            found = (px * along_x + py * along_y >= cosine * pt) & (pz >= low * energy) & (pz <= high * energy)
+            inside[i] |= found
+            totals[centre] += pt * found
+    return inside, totals
+
+
+def in_boxes(particles: Particles, centres: Ragged, reach: float) -> tuple[np.ndarray, np.ndarray]:
+    """Which particles are within `reach`, in both y and φ, of one of their event's centres; and each centre's pT.
+
+    Unlike a cone, a box needs no logarithm or arc tangent for each particle.
+    """
+    return _in_boxes(particles.offsets, particles.p4, owners(centres.offsets), centres.values, reach)
 
 
 def _surroundings(particles: Particles, centres: Ragged, cone: float, settings: Settings) -> Particles:
     """The particles that can matter to the subjets within `cone` of an event's centres."""
-    y, phi = centres.values[:, Y].copy(), centres.values[:, PHI].copy()
-    reach = cone + _margin(settings)
-    return particles.where(_in_boxes(particles.offsets, particles.p4, owners(centres.offsets), y, phi, reach))
+    return particles.where(in_boxes(particles, centres, cone + _margin(settings))[0])
 
 
 def subjets_at_partons(particles: Particles, partons: Particles, settings: Settings) -> np.ndarray:
     """How many subjets of each event are near enough to a parton to be labelled, wherever the large jet is."""
     centres, cone = Ragged(partons.offsets, polar(partons.p4)), settings.labelling.max_delta_r
-    subjets = anti_kt(
-        _surroundings(particles, centres, cone, settings), settings.subjets.radius, settings.subjets.min_pt
-    )
+    around = _surroundings(particles, centres, cone, settings)
+    subjets = anti_kt(around, settings.subjets.radius, settings.subjets.min_pt, few=True)
     _, candidate, distance = _distances(subjets, partons)
     return sums(subjets.offsets, np.isin(np.arange(len(subjets.p4)), candidate[distance < cone**2]))
 

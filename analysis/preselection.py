@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from colourtag.analysis.arrays import Particles, kernel, owners, rows_of
+from colourtag.analysis.arrays import Particles, Ragged, kernel, owners, rows_of, rows_where
 from colourtag.analysis.kinematics import PHI, Y, delta_r2, offset, polar
-from colourtag.analysis.labelling import label_reach, subjets_at_partons
+from colourtag.analysis.labelling import in_boxes, label_reach, subjets_at_partons
 from colourtag.analysis.settings import Settings
 
 ROUNDING = 1e-9
@@ -56,6 +56,17 @@ def could_pass(
     """
     passes = _half_plane_bounds(particles.offsets, particles.p4, *pairs) * (1 + ROUNDING) >= settings.jet.min_pt
     if settings.labelling.method == "partons":
-        # Clustering the partons' surroundings costs a tenth of clustering the event.
-        passes[passes] = subjets_at_partons(particles.take(passes), sources.take(passes), settings) >= 2
+        doubtful = passes & ~_two_clear_cores(particles, sources, settings)
+        passes[doubtful] = subjets_at_partons(particles.take(doubtful), sources.take(doubtful), settings) >= 2
     return passes
+
+
+def _two_clear_cores(particles: Particles, partons: Particles, settings: Settings) -> np.ndarray:
+    """Partons that lie apart, each amid enough pT, nearly always have two subjets. Checking would only cost time."""
+    points, subjets = polar(partons.p4), settings.subjets
+    cores = in_boxes(particles, Ragged(partons.offsets, points), subjets.radius / 2)[1]
+    offsets, hard = rows_where(partons.offsets, cores > subjets.min_pt)
+    clear = np.diff(offsets) >= 2
+    first = offsets[:-1][clear]
+    clear[clear] = delta_r2(points[hard[first]], points[hard[first + 1]]) > (1.5 * subjets.radius) ** 2
+    return clear

@@ -1,5 +1,6 @@
 """The commands. Each is a thin layer over the function of the same name, imported only when it is needed."""
 
+import gc
 import os
 import signal
 import sys
@@ -161,6 +162,8 @@ def generate(
 def main() -> None:
     # The matrices here are small, and idle BLAS threads would spin on the other workers' cores.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # The libraries' million objects make a full garbage collection cost as much as a thousand events.
+    gc.set_threshold(200_000, 10, 100)
     for name in (signal.SIGTERM, signal.SIGHUP):  # clean up as after Ctrl-C, unless nohup says to carry on
         if signal.getsignal(name) == signal.SIG_DFL:
             signal.signal(name, signal.default_int_handler)

@@ -22,7 +22,7 @@ from colourtag.processors.samples import is_remote
 Result = TypeVar("Result")
 
 # Of uncompressed leaves. This bounds a worker's memory whatever the events hold, and keeps a batch in the cache.
-BATCH_BYTES = 32 * 2**20
+BATCH_BYTES = 24 * 2**20
 BATCH_EVENTS = 4000
 RETRY_DELAYS = (0.1, 0.3, 1, 2, 4)  # seconds
 TIMEOUT = 120
@@ -31,6 +31,8 @@ HEADER_BYTES = 256
 
 # libdeflate takes a third of zlib's time. The documented `uproot.ZLIB.library` does not reach the reader.
 uproot.compression._DecompressZLIB.library = "deflate"
+# Freeing one large block makes glibc keep freed memory up to that size, instead of faulting it in for every basket.
+np.empty(31 * 2**20, np.uint8)
 
 
 def _retried(path: str, attempt: Callable[[], Result]) -> Result:
@@ -119,7 +121,9 @@ class LeafReader:
         self.stored = np.dtype(getattr(branch.interpretation, "content", branch.interpretation).from_dtype)
         self.first_entries = np.array(branch.entry_offsets)
         self.baskets: dict[int, Any] = {}
-        self.buffer = np.empty(0, self.stored.newbyteorder("="))
+        # Room for a batch from the start. Memory that is never written costs nothing.
+        room = min(branch.member("fTotBytes"), BATCH_BYTES // 4)
+        self.buffer = np.empty(room // self.stored.itemsize, self.stored.newbyteorder("="))
 
     def read(self, start: int, stop: int) -> Ragged:
         """The values stay valid until the next call."""
