@@ -1,5 +1,6 @@
 """Doing chunks on a Dask cluster: an existing one, or one started on this machine."""
 
+import gc
 import logging
 import os
 import pickle
@@ -41,7 +42,9 @@ class Analysis(WorkerPlugin):
         self.worker: Worker | None = None
 
     def __call__(self, pickled_chunk: bytes) -> Done | Failed:
-        self.worker = self.worker or Worker(pickle.loads(self.pickled_processor))
+        if self.worker is None:
+            self.worker = Worker(pickle.loads(self.pickled_processor))
+            gc.freeze()  # or opening each file would set off a collection over all the libraries' objects
         return self.worker(pickle.loads(pickled_chunk))
 
 

@@ -10,6 +10,13 @@ from colourtag.processors.plan import FileState
 from colourtag.processors.samples import Sample
 
 
+def _rounded(counts: Any) -> Any:
+    """Without the last digits, which depend on how the sums were divided into chunks."""
+    if isinstance(counts, dict):
+        return {key: _rounded(value) for key, value in counts.items()}
+    return float(f"{counts:.12g}") if isinstance(counts, float) else counts
+
+
 def _sums(counts: dict[str, Any]) -> dict[str, Any]:
     by_number = counts["sum_alternative_weights"]
     alternatives = [by_number[number] for number in sorted(by_number, key=int)]
@@ -21,9 +28,11 @@ def summarise(sample: Sample, files: list[FileState], ledger: Ledger) -> tuple[d
     listed, total = [], None
     for state in files:
         counts = accumulate(ledger.counts(chunk) for chunk in state.chunks)
-        listed.append({"path": state.file.path, "uuid": state.uuid, "entries": state.entries, **_sums(counts)})
+        listed.append(
+            {"path": state.file.path, "uuid": state.uuid, "entries": state.entries, **_sums(_rounded(counts))}
+        )
         total = accumulate([counts], total)
-    assert total is not None
+    total = _rounded(total)
     return {
         "metadata": sample.metadata.model_dump(),
         **_sums(total),

@@ -153,8 +153,9 @@ def test_injected_signal_comes_back(varied, injected):
     assert likelihood.fit(likelihood.asimov(injected)).values[likelihood.poi] == pytest.approx(injected, abs=0.01)
 
 
-def test_pulls_of_toys(fitted):
-    likelihood, toys = Likelihood(fitted[1]), 200
+@pytest.mark.parametrize("toys", [50, pytest.param(200, marks=pytest.mark.slow)])
+def test_pulls_of_toys(fitted, toys):
+    likelihood = Likelihood(fitted[1])
     np.random.seed(0)  # pyhf draws from numpy's global generator
     pulls = []
     for toy in likelihood.model.make_pdf(np.array(likelihood.config.suggested_init())).sample((toys,)):

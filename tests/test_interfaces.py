@@ -51,8 +51,10 @@ def test_command(stock, tmp_path):
 def test_coffea_runner(stock, schema):
     runner = Runner(IterativeExecutor(status=False), schema=schema, chunksize=15)
     found = runner({"zh": [str(STOCK)]}, colourtag.JetProcessor(keep_jets=True), treename="Delphes")["zh"]
-    assert found["cutflow"] == stock.cutflow["sample"]
     for level in LEVELS:
+        assert found["cutflow"][level] == {
+            k: pytest.approx(v, rel=1e-10) for k, v in stock.cutflow["sample"][level].items()
+        }
         assert_same_jets(ak.concatenate(found["jets"][level]), stock.jets("sample", level))
         for name, histogram in found["histograms"][level].items():
             np.testing.assert_allclose(
