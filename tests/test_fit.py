@@ -69,6 +69,10 @@ def test_results_are_pyhfs(fitted):
     )
     assert results["expected_significance"] == pytest.approx(np.sqrt(q0), rel=0.01)
 
+    for end in results["interval"]:
+        _, cost = pyhf.infer.mle.fixed_poi_fit(end, data, model, return_fitted_val=True)
+        assert cost + 2 * model.logpdf(model.config.suggested_init(), data)[0] == pytest.approx(1, abs=0.03)
+
     likelihood = Likelihood(specification)
     limit = likelihood.observed_limit(likelihood.observed)
     assert pyhf.infer.hypotest(limit, data, model, test_stat="q") == pytest.approx(0.05, rel=0.05)
@@ -159,8 +163,8 @@ def test_pulls_of_toys(fitted, toys):
     np.random.seed(0)  # pyhf draws from numpy's global generator
     pulls = []
     for toy in likelihood.model.make_pdf(np.array(likelihood.config.suggested_init())).sample((toys,)):
-        found = likelihood.fit(toy, errors=True)
-        pulls.append((found.values[likelihood.poi] - 1) / found.errors[likelihood.poi])
+        # In units of the profile likelihood, as the reported interval is: the error grows with the strength.
+        pulls.append(-likelihood.signed_root(toy, likelihood.fit(toy), 1))
     print(f"pulls: mean {np.mean(pulls):.3f}, width {np.std(pulls):.3f}")
     assert np.mean(pulls) == pytest.approx(0, abs=2.5 / np.sqrt(toys))
     assert np.std(pulls) == pytest.approx(1, abs=2.5 / np.sqrt(2 * toys))

@@ -13,7 +13,7 @@ from colourtag.generation import programs
 def test_missing_programs_are_explained(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path))
     done = command("generate", "zh", "-o", tmp_path / "out", "-n", 10)
-    assert done.returncode == 1 and "micromamba create -f" in done.stderr and not (tmp_path / "out").exists()
+    assert done.returncode == 1 and "install.sh" in done.stderr and not (tmp_path / "out").exists()
 
 
 @pytest.mark.simulation

@@ -75,13 +75,25 @@ class Likelihood:
         values = np.array(minuit.values)
         return Fitted(values, np.array(minuit.errors), float(costs(self.model, values, data)[0]))
 
-    def _signed_root(self, data: np.ndarray, free: Fitted, signal_strength: float) -> float:
+    def signed_root(self, data: np.ndarray, free: Fitted, signal_strength: float) -> float:
         """√(-2 ln λ), negative if the best fit lies above the tested strength."""
         gain = self.fit(data, {self.poi: signal_strength}).cost - free.cost
         return float(np.sign(signal_strength - free.values[self.poi]) * np.sqrt(max(gain, 0)))
 
     def significance(self, data: np.ndarray) -> float:
-        return max(0.0, -self._signed_root(data, self.fit(data), 0))
+        return max(0.0, -self.signed_root(data, self.fit(data), 0))
+
+    def interval(self, data: np.ndarray, best: Fitted) -> list[float]:
+        """Where the profile likelihood has fallen by one standard deviation, or else the signal strength's bounds."""
+        centre, error, ends = best.values[self.poi], best.errors[self.poi], []
+        for sign, bound in zip((-1, 1), self.config.suggested_bounds()[self.poi], strict=True):
+
+            def excess(mu: float, sign: int = sign) -> float:
+                return sign * self.signed_root(data, best, mu) - 1
+
+            far = centre + sign * min(3 * error, sign * (bound - centre))
+            ends.append(float(brentq(excess, centre, far, xtol=error / 200) if excess(far) > 0 else bound))
+        return ends
 
     def _solve(self, excess: Callable[[float], float], guess: float) -> float:
         """The signal strength at which `excess`, negative for a small one, reaches zero."""
@@ -98,7 +110,7 @@ class Likelihood:
         free = self.fit(data, errors=True)
         roots = [norm.isf((1 - CONFIDENCE) * norm.cdf(n)) + n for n in range(-2, 3)]
         return [
-            self._solve(lambda mu, root=root: self._signed_root(data, free, mu) - root, root * free.errors[self.poi])  # type: ignore[misc]
+            self._solve(lambda mu, root=root: self.signed_root(data, free, mu) - root, root * free.errors[self.poi])  # type: ignore[misc]
             for root in roots
         ]
 
@@ -108,7 +120,7 @@ class Likelihood:
         free_asimov = self.fit(asimov)
 
         def excess(mu: float) -> float:
-            root, expected = max(self._signed_root(data, free, mu), 0), self._signed_root(asimov, free_asimov, mu)
+            root, expected = max(self.signed_root(data, free, mu), 0), self.signed_root(asimov, free_asimov, mu)
             return float(np.log(1 - CONFIDENCE) - norm.logsf(root) + norm.logcdf(expected - root))
 
         return self._solve(excess, max(free.values[self.poi], 0) + 2 * free.errors[self.poi])

@@ -69,6 +69,7 @@ def _inference(likelihood: Likelihood, is_asimov: bool) -> dict[str, Any]:
     return {
         "signal_strength": float(best.values[likelihood.poi]),
         "error": float(best.errors[likelihood.poi]),
+        "interval": likelihood.interval(data, best),
         "error_from_data_statistics": likelihood.error_without(data, best, ""),
         "error_without_simulation_statistics": likelihood.error_without(data, best, "staterror"),
         "expected_significance": likelihood.significance(likelihood.asimov(1)),
@@ -88,7 +89,8 @@ def _summary(results: dict[str, Any]) -> str:
         f"Fit of {choices['mass']} at {choices['level']} level, with {cut}, to {source}, at "
         f"{results['luminosity_fb']:g}/fb.\n"
         f"Signal strength {round(results['signal_strength'], 2) + 0:.2f} ± {results['error']:.2f} "
-        f"(± {results['error_from_data_statistics']:.2f} from data statistics alone).\n"
+        f"(68% interval {results['interval'][0]:.2f} to {results['interval'][1]:.2f}; "
+        f"± {results['error_from_data_statistics']:.2f} from data statistics alone).\n"
         f"Expected: significance {results['expected_significance']:.2f}σ; "
         f"95% CL limit without signal {results['expected_limits'][2]:.2f}."
     )

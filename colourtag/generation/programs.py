@@ -21,8 +21,7 @@ def require_programs() -> None:
     if missing := [program for program in (MADGRAPH, DELPHES) if not shutil.which(program)]:
         raise ColourtagError(
             f"{' and '.join(missing)} not found on PATH. Install the simulation programs with\n"
-            f"  micromamba create -f {CARDS / 'environment.yml'}\n"
-            "  micromamba install -n colourtag-simulation --no-deps -c conda-forge mg5amcnlo=3.5.7\n"
+            f"  bash {CARDS / 'install.sh'}   # needs micromamba\n"
             "and run this command after `micromamba activate colourtag-simulation`."
         )
 

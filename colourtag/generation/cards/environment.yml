@@ -1,7 +1,4 @@
-# The programs behind `colourtag generate`. MadGraph is added in a second step, without its dependencies:
-# they serve NLO runs only, and often cannot be solved beside Delphes.
-#   micromamba create -f environment.yml
-#   micromamba install -n colourtag-simulation --no-deps -c conda-forge mg5amcnlo=3.5.7
+# The programs behind `colourtag generate`. install.sh makes this environment, and adds MadGraph to it.
 name: colourtag-simulation
 channels: [conda-forge]
 dependencies:
