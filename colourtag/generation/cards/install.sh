@@ -3,5 +3,5 @@
 set -euo pipefail
 micromamba create -y -f "$(dirname "$0")/environment.yml"
 # MadGraph is installed by its address, which skips its dependencies: they serve NLO only, and cannot always be solved.
-address=$(micromamba search -c conda-forge 'mg5amcnlo=3.5.7=py311*' | awk '$1 == "URL" && !seen++ {print $2}')
+address=$(micromamba search --json -c conda-forge 'mg5amcnlo=3.5.7=py311*' | awk -F'"' '$2 == "url" && !seen++ {print $4}')
 micromamba install -y -n colourtag-simulation "${address:?conda-forge has no mg5amcnlo for this machine}"
