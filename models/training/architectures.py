@@ -84,8 +84,7 @@ def edge_convolution(nodes: Any, steps: Any, width: int) -> Any:
         return tf.add_n([tf.nn.relu(own + tf.gather(other, neighbours[edge])) for edge in range(3)]) / 3
 
     own, other = layers.Dense(width)(nodes), layers.Dense(width, use_bias=False)(nodes)
-    update = dense(Function(messages, width)([own, other, steps]), width)
-    return nodes + update if nodes.shape[1] == width else update
+    return nodes + dense(Function(messages, width)([own, other, steps]), width)
 
 
 def tree_summary(inputs: Tensors, sample: Sample, width: int, depth: int, out: int) -> Any:
