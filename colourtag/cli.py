@@ -1,5 +1,6 @@
 """The commands. Each is a thin layer over the function of the same name, imported only when it is needed."""
 
+import atexit
 import gc
 import os
 import signal
@@ -162,8 +163,11 @@ def generate(
 def main() -> None:
     # The matrices here are small, and idle BLAS threads would spin on the other workers' cores.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Arrow's allocator would start a thread, and only a process without any can safely fork its workers.
+    os.environ.setdefault("JE_ARROW_MALLOC_CONF", "background_thread:false")
     # The libraries' million objects make a full garbage collection cost as much as a thousand events.
     gc.set_threshold(200_000, 10, 100)
+    atexit.register(gc.freeze)  # or the interpreter would make several more as it ends
     for name in (signal.SIGTERM, signal.SIGHUP):  # clean up as after Ctrl-C, unless nohup says to carry on
         if signal.getsignal(name) == signal.SIG_DFL:
             signal.signal(name, signal.default_int_handler)

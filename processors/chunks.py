@@ -4,7 +4,7 @@ import threading
 import time
 from typing import Any, NamedTuple
 
-from colourtag.analysis.errors import BadFileError
+from colourtag.analysis.errors import BadFileError, ColourtagError
 from colourtag.models import tables
 from colourtag.processors.delphes import DelphesFile, stamp
 from colourtag.processors.processor import JetProcessor
@@ -23,6 +23,9 @@ class Chunk(NamedTuple):
     source: Source
     start: int
     stop: int
+
+    def killed_its_workers(self) -> ColourtagError:
+        return ColourtagError(f"{self.source.path}: every worker that read it died; they may lack memory")
 
 
 class Done(NamedTuple):

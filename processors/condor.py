@@ -20,7 +20,9 @@ from colourtag.analysis.errors import ColourtagError
 from colourtag.analysis.validation import Strict, validated
 from colourtag.models.files import read_toml
 from colourtag.processors.chunks import Worker
-from colourtag.processors.dask_executor import LOOPBACK, OnDask, on_cluster, quiet_dask
+from colourtag.processors.dask_executor import OnDask, on_cluster, quiet_dask
+
+LOOPBACK = "127.0.0.1"
 
 
 def _size(text: str) -> str:

@@ -1,8 +1,7 @@
-"""Doing chunks on a Dask cluster: an existing one, or one started on this machine."""
+"""Doing chunks on a Dask cluster."""
 
 import gc
 import logging
-import os
 import pickle
 import time
 import uuid
@@ -14,7 +13,7 @@ from typing import Any
 
 import cloudpickle
 import dask
-from distributed import Client, KilledWorker, LocalCluster, WorkerPlugin
+from distributed import Client, KilledWorker, WorkerPlugin
 
 from colourtag.analysis.errors import ColourtagError
 from colourtag.processors.chunks import Chunk, Done, Failed, Worker
@@ -25,11 +24,7 @@ DASK_CONFIG = {
     "distributed.worker.profile.enabled": False,
     "distributed.admin.tick.limit": "10 minutes",  # FastJet holds the GIL
     "distributed.admin.system-monitor.gil.enabled": False,
-    # Dask's default makes glibc return freed memory at once, and every batch would fault it back in.
-    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": 2**28,
-    "distributed.nanny.pre-spawn-environ.MALLOC_MMAP_THRESHOLD_": 2**25,
 }
-LOOPBACK = "127.0.0.1"
 CONNECT_SECONDS = 10
 POLL_SECONDS = 5
 
@@ -110,8 +105,7 @@ class OnDask:
                 self.check_cluster()
                 self._finished.put(future)
             except KilledWorker:
-                path = self._futures[future].source.path
-                raise ColourtagError(f"{path}: every worker that read it died; they may lack memory") from None
+                raise self._futures[future].killed_its_workers() from None
             except CancelledError:
                 raise ColourtagError("the Dask scheduler went away; the same command resumes the run") from None
         del self._futures[future]
@@ -134,15 +128,13 @@ class OnDask:
 def quiet_dask() -> Iterator[None]:
     """Dask logs a traceback for each lost connection, which it then recovers from."""
     logger = logging.getLogger("distributed")
-    level, environment = logger.level, dict(os.environ)
+    level = logger.level
     logger.setLevel(logging.CRITICAL)
     try:
         with dask.config.set(DASK_CONFIG):
             yield
     finally:
         logger.setLevel(level)
-        for name in os.environ.keys() - environment.keys():  # nannies set their workers' variables in this process
-            del os.environ[name]
 
 
 @contextmanager
@@ -163,28 +155,3 @@ def on_cluster(cluster: Any, worker: Worker, check_cluster: Callable[[], None] =
     finally:
         if client is not cluster:
             client.close()
-
-
-@contextmanager
-def local_cluster(workers: int, worker: Worker) -> Iterator[OnDask]:
-    """Processes, since FastJet holds the GIL. TLS keeps out the other users of a shared machine."""
-    import loky  # noqa: F401 (registers a start method that, unlike spawn, does not run the user's script again)
-
-    http = f"{LOOPBACK}:0"
-    with (
-        quiet_dask(),
-        dask.config.set({"distributed.worker.multiprocessing-method": "loky"}),
-        LocalCluster(
-            n_workers=workers,
-            threads_per_worker=1,
-            memory_limit=0,
-            host=LOOPBACK,
-            security=True,
-            dashboard_address=None,
-            worker_dashboard_address=http,
-            scheduler_kwargs={"dashboard_address": http},
-            silence_logs=logging.CRITICAL,
-        ) as cluster,
-        on_cluster(cluster, worker) as executor,
-    ):
-        yield executor

@@ -3,7 +3,7 @@
 import signal
 import time
 from collections.abc import Iterable
-from contextlib import AbstractContextManager, closing, nullcontext
+from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ from colourtag.models.progress import progress_bar
 from colourtag.processors import executors
 from colourtag.processors.chunks import Chunk, Done, Failed, Worker
 from colourtag.processors.ledger import Ledger, open_ledger
+from colourtag.processors.local_workers import LocalWorkers, can_fork
 from colourtag.processors.plan import Plan
 from colourtag.processors.processor import Config, JetProcessor, Models
 from colourtag.processors.results import claim, finish, require_own_folder, withdraw
@@ -22,8 +23,9 @@ from colourtag.processors.run_folder import Run
 from colourtag.processors.samples import PathLike, Sample, SampleSource, is_remote, load_samples
 from colourtag.processors.user_observables import Observable
 
-# Rough costs in seconds, to tell whether a local cluster repays its start. Nearly all events of a skim are selected.
-PER_FILE, PER_EVENT, PER_SKIMMED_EVENT, WORTH_A_CLUSTER = 0.15, 3e-4, 1e-3, 15
+# Rough costs in seconds, to tell whether workers repay their start. Nearly all events of a skim are selected.
+PER_FILE, PER_EVENT, PER_SKIMMED_EVENT = 0.15, 2e-4, 1e-3
+WORTH_FORKING, WORTH_FRESH_PROCESSES = 1, 8
 MOST_NAMED = 20
 
 
@@ -58,10 +60,10 @@ def run(
         _require_local_files(samples)
     require_own_folder(folder)
 
-    with closing(Worker(processor)) as worker:
+    with closing(Worker(processor)) as worker, ExitStack() as cleanup:
         plan = Plan(samples, worker, limit_events)
         plan.check_first_files()
-        cluster = _executor(plan, workers, scheduler, condor, folder)
+        cluster = _executor(plan, workers, scheduler, condor, folder, cleanup)
         with sole_writer(folder), open_ledger(folder) as ledger:
             claim(folder, ledger, plan, overwrite)
             _work(plan, ledger, cluster, folder, progress)
@@ -91,28 +93,32 @@ def _require_local_files(samples: list[Sample]) -> None:
 
 
 def _executor(
-    plan: Plan, workers: int | None, scheduler: Any, condor: PathLike | None, folder: Path
+    plan: Plan, workers: int | None, scheduler: Any, condor: PathLike | None, folder: Path, cleanup: ExitStack
 ) -> AbstractContextManager[executors.Executor]:
-    """Dask's distributed parts take most of a second to import, so a run in this process goes without."""
+    """Dask's distributed parts take most of a second to import, so a run on this machine goes without."""
     if condor is not None:
         on_interrupt = signal.getsignal(signal.SIGINT)
         from colourtag.processors.condor import condor_cluster, load_condor_settings
 
         signal.signal(signal.SIGINT, on_interrupt)  # importing dask-jobqueue makes Ctrl-C exit with success
         return condor_cluster(load_condor_settings(Path(condor)), folder, plan.worker)
-    workers = workers or _useful_workers(plan)
-    if scheduler is None and workers == 1:
-        return nullcontext(executors.InProcess(plan.worker))
-    from colourtag.processors.dask_executor import local_cluster, on_cluster
+    if scheduler is not None:
+        from colourtag.processors.dask_executor import on_cluster
 
-    return local_cluster(workers, plan.worker) if scheduler is None else on_cluster(scheduler, plan.worker)
+        return on_cluster(scheduler, plan.worker)
+    if (workers := workers or _useful_workers(plan)) == 1:
+        return nullcontext(executors.InProcess(plan.worker))
+    # Started at once, so that forks share neither the folder's lock nor its ledger.
+    local = LocalWorkers(workers, plan.worker.processor)
+    cleanup.callback(local.close)
+    return closing(local)
 
 
 def _useful_workers(plan: Plan) -> int:
     events = [(plan.expected_events(sample), sample.metadata.skim_jet_pt) for sample in plan.samples]
     seconds = PER_FILE * len(plan.files) + sum(n * (PER_SKIMMED_EVENT if skim else PER_EVENT) for n, skim in events)
     chunks = max(len(plan.files), -(-sum(n for n, _ in events) // plan.input.chunk_size))
-    return min(CPU_COUNT, chunks) if seconds > WORTH_A_CLUSTER else 1
+    return min(CPU_COUNT, chunks) if seconds > (WORTH_FORKING if can_fork() else WORTH_FRESH_PROCESSES) else 1
 
 
 def _work(

@@ -118,7 +118,7 @@ def test_sigkill_at_random_moments(tmp_path, kills):
             time.sleep(0.01)
         time.sleep(chance.uniform(0, 1.0 if of_worker else 2.0))
         children = client.children(recursive=True) if client.poll() is None else []
-        victims = [child for child in children if "Dask Worker" in " ".join(child.cmdline())] if of_worker else [client]
+        victims = children if of_worker else [client]
         if victims and client.poll() is None:
             os.kill(chance.choice(victims).pid, signal.SIGKILL)
             hits += 1
