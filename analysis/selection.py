@@ -45,12 +45,12 @@ def select(
     n_events = len(sources.offsets) - 1
     flow = Cutflow(n_events)
 
-    pairs = preselection.label_pairs(sources, settings)
-    wanted = np.isin(flow.entries, pairs[0]) | (not settings.selection.preselection)
+    regions = preselection.jet_regions(sources, settings)
+    wanted = np.isin(flow.entries, regions.event) | (not settings.selection.preselection)
     particles = constituents(events, level, settings, variation, wanted, dropped)
     if settings.selection.preselection:
         particles = particles.take(
-            flow.cut("preselection", preselection.could_pass(particles, sources, pairs, settings))
+            flow.cut("preselection", preselection.could_pass(particles, sources, regions, settings))
         )
 
     jets = anti_kt(particles, settings.jet.radius, settings.jet.min_pt)

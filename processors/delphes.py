@@ -22,7 +22,7 @@ from colourtag.processors.samples import is_remote
 Result = TypeVar("Result")
 
 # Of uncompressed leaves. This bounds a worker's memory whatever the events hold, and keeps a batch in the cache.
-BATCH_BYTES = 24 * 2**20
+BATCH_BYTES = 48 * 2**20
 BATCH_EVENTS = 4000
 RETRY_DELAYS = (0.1, 0.3, 1, 2, 4)  # seconds
 TIMEOUT = 120

@@ -18,7 +18,6 @@ from typing import Any
 import cloudpickle
 import psutil
 
-from colourtag.analysis.errors import ColourtagError
 from colourtag.processors.chunks import Chunk, Done, Failed, Worker
 from colourtag.processors.processor import JetProcessor
 

@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 from hypothesis import settings
-from support import DEMO, demo_samples, run, split_file
+from support import DEMO, STOCK, demo_samples, run, split_file
 
 import colourtag
 
@@ -14,6 +14,11 @@ settings.load_profile("seeded")
 def demo_run(tmp_path_factory):
     """The bundled events with the shipped taggers. Tests that write into a run take `own_run`."""
     return run(demo_samples(), tmp_path_factory.mktemp("demo") / "run", models="shipped")
+
+
+@pytest.fixture(scope="session")
+def stock(tmp_path_factory):
+    return run(STOCK, tmp_path_factory.mktemp("stock"), models="shipped")
 
 
 @pytest.fixture

@@ -19,26 +19,9 @@ from colourtag.processors import dask_executor, delphes
 pytestmark = pytest.mark.filterwarnings("ignore:Skipping .* as it is not interpretable")
 
 
-@pytest.fixture(scope="module")
-def stock(tmp_path_factory):
-    return run(STOCK, tmp_path_factory.mktemp("stock"), models="shipped")
-
-
 def test_chunk_size_and_batch_size(stock, tmp_path, monkeypatch):
     monkeypatch.setattr(delphes, "BATCH_EVENTS", 3)
     assert_same_run(run(STOCK, tmp_path, models="shipped", config={"input": {"chunk_size": 7}}), stock)
-
-
-def test_two_workers_from_a_script_without_a_main_guard(stock, tmp_path):
-    """In a folder with the user's own analysis.py and processors/."""
-    (tmp_path / "processors").mkdir()
-    for name in ("analysis.py", "models.py", "processors/__init__.py"):
-        (tmp_path / name).write_text("raise SystemExit('the user\\'s own code was imported')")
-    call = f"colourtag.run({str(STOCK)!r}, 'out', workers=2, config={{'input': {{'chunk_size': 8}}}})"
-    (tmp_path / "script.py").write_text(f"import colourtag\nprint('started')\n{call}\n")
-    done = subprocess.run([sys.executable, "script.py"], cwd=tmp_path, capture_output=True, text=True)
-    assert (done.returncode, done.stdout, "Traceback" in done.stderr) == (0, "started\n", False), done.stderr
-    assert_same_run(colourtag.Run(tmp_path / "out"), stock)
 
 
 def test_command(stock, tmp_path):

@@ -53,6 +53,16 @@ def _chosen(run: Run, taggers: Sequence[str] | None) -> list[str]:
     return [name for name in RECIPES if name in wanted]
 
 
+def planned(
+    run: Run, folder: Path, taggers: Sequence[str] | None, seed: int, folds: int, effort: float
+) -> list[Training]:
+    return [
+        Training(run, folder, name, levels, seed, folds, int(np.ceil(RECIPES[name].epochs * effort)))
+        for name in _chosen(run, taggers)
+        for levels in ([tuple(run.levels)] if RECIPES[name].both_levels else [(level,) for level in run.levels])
+    ]
+
+
 def _require_enough_jets(training: Training) -> None:
     run, signal_role = training.run, "singlet" if RECIPES[training.name].mass_blind else "signal"
     for role in (signal_role, "background"):
@@ -83,12 +93,7 @@ def train(
     if folds < 2:
         raise ColourtagError("training needs at least 2 folds")
     run, folder = Run((run.path if isinstance(run, Run) else Path(run)).resolve()), Path(output).resolve()
-    names = _chosen(run, taggers)
-    trainings = [
-        Training(run, folder, name, levels, seed, folds, int(np.ceil(RECIPES[name].epochs * effort)))
-        for name in names
-        for levels in ([tuple(run.levels)] if RECIPES[name].both_levels else [(level,) for level in run.levels])
-    ]
+    trainings = planned(run, folder, taggers, seed, folds, effort)
     for training in trainings:
         _require_enough_jets(training)
     with sole_writer(folder):
@@ -99,7 +104,7 @@ def train(
         with suppress(OSError):  # it stays while it holds folds of taggers that this command did not ask for
             (folder / ".work").rmdir()
     return {
-        level: {name: read_json(folder / level / name / "card.json")["figures"] for name in names}
+        level: {t.name: read_json(folder / level / t.name / "card.json")["figures"] for t in trainings}
         for level in run.levels
     }
 
