@@ -4,6 +4,7 @@ python benchmarks/speed.py --reference PROGRAM --signal zh.root --background zbb
 """
 
 import argparse
+import logging
 import os
 import resource
 import subprocess
@@ -208,22 +209,42 @@ def watched(paths: list[Path], workers: int) -> tuple[float, float, float]:
 
 def scaling(options: argparse.Namespace, scratch: Path) -> None:
     each = entries(options.background)
-    paths = distinct_copies(options.background, scratch, -(-options.events // each // 10) * 10)
+    paths = distinct_copies(options.background, scratch, -(-options.events // each // 30) * 30)
     os.sync()
-    sizes = {entries(TINY): [TINY], each * len(paths) // 10: paths[: len(paths) // 10], each * len(paths): paths}
+    sizes = {entries(TINY): [TINY]} | {each * len(paths) // part: paths[: len(paths) // part] for part in (10, 3, 1)}
     rows = {}
     for events, files in sizes.items():
-        (one, alone, _), (two, client, worker) = watched(files, 1), watched(files, 2)
-        rows[f"{events:,} events"] = [
-            f"{one:.1f}",
-            f"{two:.1f}",
-            f"{one / two:.2f}×",
-            f"{alone:.0f}",
-            f"{client:.0f}",
-            f"{worker:.0f}",
-        ]
+        turns = [(watched(files, 1), watched(files, 2)) for _ in range(options.repeats)]
+        (one, alone, _), (two, client, worker) = map(min, zip(*turns, strict=True))
+        megabytes = [f"{peak:.0f}" for peak in (alone, client, worker)]
+        rows[f"{events:,} events"] = [f"{one:.1f}", f"{two:.1f}", f"{one / two:.2f}×", *megabytes]
     header = ["1 worker, s", "2 workers, s", "gain", "MB, 1 worker", "MB, client of 2", "MB, a worker of 2"]
     show("Wall time and peak memory: background, both levels, shipped taggers", header, rows)
+
+
+def two_workers(options: argparse.Namespace, scratch: Path) -> None:
+    from distributed import LocalCluster
+
+    paths = distinct_copies(options.background, scratch, -(-options.events // 3 // entries(options.background)))
+    os.sync()
+
+    def api(**where: object) -> float:
+        with tempfile.TemporaryDirectory() as folder:
+            began = time.perf_counter()
+            colourtag.run(paths, folder, progress=False, **where)
+            return time.perf_counter() - began
+
+    loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(n_workers=2, threads_per_worker=1, silence_logs=logging.ERROR, **loopback) as cluster:
+        jobs = {
+            "the command": lambda: watched(paths, 2)[0],
+            "`colourtag.run`, in a process with threads": lambda: api(workers=2),
+            "`colourtag.run`, on a running Dask cluster": lambda: api(scheduler=cluster),
+        }
+        turns = [[job() for job in jobs.values()] for _ in range(options.repeats)]
+    times = list(map(min, zip(*turns, strict=True)))
+    rows = {name: [f"{t:.1f} ({t / times[0]:.2f}×)"] for name, t in zip(jobs, times, strict=True)}
+    show(f"Two workers on {len(paths) * entries(options.background):,} events", ["wall s"], rows)
 
 
 def start_up(options: argparse.Namespace, scratch: Path) -> None:
@@ -242,13 +263,13 @@ def start_up(options: argparse.Namespace, scratch: Path) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (against_reference, interfaces, taggers, start_up, scaling)}
+    parts = {part.__name__: part for part in (against_reference, interfaces, taggers, start_up, scaling, two_workers)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--reference", type=Path, required=True, help="called as PROGRAM LEVEL IN.root OUT.csv")
     parser.add_argument("--signal", type=Path, required=True, help="a stock Delphes file of some thousand events")
     parser.add_argument("--background", type=Path, required=True)
     parser.add_argument("--repeats", type=int, default=5)
-    parser.add_argument("--events", type=int, default=500_000, help="for scaling; takes 25 kB of disk each")
+    parser.add_argument("--events", type=int, default=300_000, help="for scaling; takes 25 kB of disk each")
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
     options = parser.parse_args()
     run_command()(TINY)  # fills numba's cache

@@ -23,7 +23,7 @@ Result = TypeVar("Result")
 
 # Of uncompressed leaves. This bounds a worker's memory whatever the events hold, and keeps a batch in the cache.
 BATCH_BYTES = 48 * 2**20
-BATCH_EVENTS = 4000
+BATCH_EVENTS = 1000
 RETRY_DELAYS = (0.1, 0.3, 1, 2, 4)  # seconds
 TIMEOUT = 120
 PARALLEL_REQUESTS = 8

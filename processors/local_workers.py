@@ -33,17 +33,15 @@ def _serve(pipe: Connection, clients_ends: Iterable[Connection]) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the client too, which ends its workers
     for end in clients_ends:  # or this process would not notice the client's death
         end.close()
-    with suppress(EOFError, ConnectionError, KeyboardInterrupt):
+    with suppress(ConnectionError, KeyboardInterrupt):
         gc.freeze()  # or opening each file would set off a collection over all the libraries' objects
-        pickled_processor, worker = pipe.recv_bytes(), None
-        while chunk := pipe.recv():
-            try:
-                worker = worker or Worker(pickle.loads(pickled_processor))
-                result: Done | Failed | Exception = worker(chunk)
-            except Exception as error:
-                error.add_note(traceback.format_exc())
-                result = error
-            pipe.send(result)
+        try:
+            worker = Worker(pickle.loads(pipe.recv_bytes()))
+            while True:
+                pipe.send(worker(pipe.recv()))
+        except Exception as error:
+            error.add_note(traceback.format_exc())
+            pipe.send(error)  # fails in turn if the client is gone
 
 
 class LocalWorkers:

@@ -54,6 +54,8 @@ class Plan:
     def __init__(self, samples: Sequence[Sample], worker: Worker, limit_events: int | None) -> None:
         self.samples, self.worker, self.limit_events = samples, worker, limit_events
         self.input = worker.processor.settings.input
+        # Each variation adds its own tables to a chunk, which a worker must hold at once.
+        self.chunk_size = -(-self.input.chunk_size // len(worker.processor.variations))
         self.files: dict[str, FileState] = {}
         for sample in samples:
             for file in sample.files:
@@ -87,7 +89,7 @@ class Plan:
 
     def expected_events(self, sample: Sample) -> int:
         """A guess, from the sample's first file."""
-        guess = (self.files[sample.files[0].path].entries or self.input.chunk_size) * len(sample.files)
+        guess = (self.files[sample.files[0].path].entries or self.chunk_size) * len(sample.files)
         return min(guess, self.limit_events or guess)
 
     def missing_chunks(self, ledger: Ledger) -> Generator[Chunk, None, None]:
@@ -106,7 +108,7 @@ class Plan:
                     continue
                 assert state.source
                 if state.entries is None:
-                    yield Chunk(state.source, 0, self.input.chunk_size)
+                    yield Chunk(state.source, 0, self.chunk_size)
                     continue
                 chunks = _not_done(self._split(state, budget), ledger)
                 if budget is not None and (state.uuid, state.entries) not in counted:
@@ -128,7 +130,7 @@ class Plan:
 
     def _split(self, state: FileState, budget: int | None) -> list[Chunk]:
         assert state.source and state.entries is not None
-        size, left = self.input.chunk_size, budget or state.entries
+        size, left = self.chunk_size, budget or state.entries
         for first, last in ((0, state.entries),) if state.file.steps is None else state.file.steps:
             last = min(last, first + left)
             left -= last - first

@@ -71,8 +71,9 @@ class Run:
         columns: Sequence[str] | None = None,
         variation: str = NOMINAL,
         most: int | None = None,
+        without: tuple[str, ...] = (),
     ) -> pa.Table:
-        """With `most`, at most about that many jets: the first ones."""
+        """With `most`, at most about that many jets: the first ones. `without` has prefixes of columns to leave out."""
         for name, known in ((sample, self.samples), (level, self.levels), (variation, self.info["variations"])):
             if name not in known:
                 raise ColourtagError(f"{self.path}: has no '{name}'; {suggestion(name, known)}")
@@ -81,7 +82,9 @@ class Run:
         try:
             for path in sorted(folder.glob("*.parquet")):
                 if most is None or sum(map(len, parts)) < most:
-                    parts.append(pq.ParquetFile(path).read(columns and list(dict.fromkeys(columns))))
+                    file = pq.ParquetFile(path)
+                    names = dict.fromkeys(file.schema_arrow.names if columns is None else columns)
+                    parts.append(file.read([name for name in names if not name.startswith(without)]))
             table = pa.concat_tables(parts)
         except (OSError, pa.ArrowException) as error:
             raise ColourtagError(f"{folder}: the jet tables are missing or damaged: {error}") from None
@@ -120,10 +123,17 @@ class Run:
         return [float(self.selected(name, level)["raw"] > 0) for name in samples]
 
     def pooled(
-        self, samples: Sequence[str], level: Level, columns: Sequence[str] | None = None, most: int | None = None
+        self,
+        samples: Sequence[str],
+        level: Level,
+        columns: Sequence[str] | None = None,
+        most: int | None = None,
+        without: tuple[str, ...] = (),
     ) -> tuple[pa.Table, np.ndarray]:
         """The jets of several samples, and weights that add up to each sample's share."""
-        parts = [self.table(name, level, columns and [*columns, "weight"], most=most) for name in samples]
+        parts = [
+            self.table(name, level, columns and [*columns, "weight"], most=most, without=without) for name in samples
+        ]
         weights = [part["weight"].to_numpy() for part in parts]
         scaled = [w * share / (w.sum() or 1.0) for w, share in zip(weights, self.shares(samples, level), strict=True)]
         return pa.concat_tables(parts), np.concatenate(scaled)

@@ -117,7 +117,7 @@ def _executor(
 def _useful_workers(plan: Plan) -> int:
     events = [(plan.expected_events(sample), sample.metadata.skim_jet_pt) for sample in plan.samples]
     seconds = PER_FILE * len(plan.files) + sum(n * (PER_SKIMMED_EVENT if skim else PER_EVENT) for n, skim in events)
-    chunks = max(len(plan.files), -(-sum(n for n, _ in events) // plan.input.chunk_size))
+    chunks = max(len(plan.files), -(-sum(n for n, _ in events) // plan.chunk_size))
     return min(CPU_COUNT, chunks) if seconds > (WORTH_FORKING if can_fork() else WORTH_FRESH_PROCESSES) else 1
 
 

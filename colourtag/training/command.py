@@ -30,6 +30,7 @@ ONE_CORE = dict.fromkeys(
 )
 WORKER_ENVIRONMENT = ONE_CORE | {
     "KERAS_BACKEND": "tensorflow",
+    "TF_ENABLE_ONEDNN_OPTS": "1",  # the default only on recent Intel CPUs; without it convolutions train slowly
     "MALLOC_TRIM_THRESHOLD_": str(2**30),
     "MALLOC_MMAP_THRESHOLD_": str(2**25),
 }
@@ -56,11 +57,13 @@ def _chosen(run: Run, taggers: Sequence[str] | None) -> list[str]:
 def planned(
     run: Run, folder: Path, taggers: Sequence[str] | None, seed: int, folds: int, effort: float
 ) -> list[Training]:
-    return [
+    """The longest first, so that no core idles at the end, and each after those whose scores it takes."""
+    trainings = [
         Training(run, folder, name, levels, seed, folds, int(np.ceil(RECIPES[name].epochs * effort)))
         for name in _chosen(run, taggers)
         for levels in ([tuple(run.levels)] if RECIPES[name].both_levels else [(level,) for level in run.levels])
     ]
+    return sorted(trainings, key=lambda training: (bool(RECIPES[training.name].stacked_on), -training.all_epochs))
 
 
 def _require_enough_jets(training: Training) -> None:
@@ -104,7 +107,7 @@ def train(
         with suppress(OSError):  # it stays while it holds folds of taggers that this command did not ask for
             (folder / ".work").rmdir()
     return {
-        level: {t.name: read_json(folder / level / t.name / "card.json")["figures"] for t in trainings}
+        level: {name: read_json(folder / level / name / "card.json")["figures"] for name in _chosen(run, taggers)}
         for level in run.levels
     }
 

@@ -24,6 +24,8 @@ from colourtag.models.training.figures import card_figures, scored
 from colourtag.models.training.folds import Job, train_fold
 from colourtag.processors.run_folder import Run
 
+LISTS = {"constituents": "constituent_", "splittings": "splitting_"}  # inputs, and how their columns' names start
+
 
 class Training(NamedTuple):
     """One tagger at one level, or at both if they share a network."""
@@ -78,12 +80,16 @@ class Training(NamedTuple):
                     )
         return all(path.exists() for path in cards)
 
-    def jets(self, level: Level, signal: Sequence[str]) -> Jets:
+    def jets(self, level: Level, signal: Sequence[str], also: Sequence[str] = ()) -> Jets:
+        """With the long lists that the tagger takes, or that `also` names. They are nine tenths of a table."""
+        unread = (
+            "score_",
+            *(start for name, start in LISTS.items() if name not in [*RECIPES[self.name].inputs, *also]),
+        )
         # Singlets of each mass count equally, whatever their cross sections.
         pools = [[name] for name in signal] if signal == self.run.with_role("singlet") else [signal]
-        parts = [self.run.pooled(pool, level) for pool in [*pools, self.run.with_role("background")]]
+        parts = [self.run.pooled(pool, level, without=unread) for pool in [*pools, self.run.with_role("background")]]
         table = pa.concat_tables(part for part, _ in parts)
-        table = table.drop_columns([name for name in table.column_names if name.startswith("score_")])
         weight = np.concatenate([weight / (weight.sum() or 1) for _, weight in parts])
         jets = Jets(level, table, np.arange(len(table)) < len(table) - len(parts[-1][0]), weight)
         for name in RECIPES[self.name].stacked_on:
@@ -124,7 +130,7 @@ def publish(training: Training) -> None:
             record["stacked_on"] = {
                 f"score_{n}": Tagger.load(training.folder / level / n).digest for n in recipe.stacked_on
             }
-        jets = training.jets(level, run.with_role("signal") or training.signal_samples())
+        jets = training.jets(level, run.with_role("signal") or training.signal_samples(), also=["constituents"])
         card = Card(
             level=level,
             description=recipe.description,

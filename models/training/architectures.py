@@ -11,6 +11,8 @@ import numpy as np
 import tensorflow as tf
 from keras import layers
 
+from colourtag.models.training.rows import summed, taken
+
 Tensors = Mapping[str, Any]
 Sample = Mapping[str, np.ndarray]  # some jets' inputs, to set the scales from
 
@@ -58,19 +60,15 @@ def head(tensor: Any, *widths: int) -> Any:
     return layers.Dense(1)(tensor)
 
 
-def pooled(rows: Any, jet: Any, jets: Any) -> Any:
+class Pooling(layers.Layer):
     """The sum over each jet's rows, scaled to about one."""
 
-    @tf.custom_gradient
-    def total(rows: Any, jet: Any, count: Any) -> Any:
-        zeros = tf.zeros([count, rows.shape[1]])
-        return tf.tensor_scatter_nd_add(zeros, jet[:, None], rows), lambda up: (tf.gather(up, jet), None, None)
-
-    return Function(lambda rows, jet, jets: total(rows, jet, tf.shape(jets)[0]) / 25, rows.shape[1])([rows, jet, jets])
+    def call(self, rows: Any, jet: Any, jets: Any, training: bool = False) -> Any:
+        return summed(rows, jet, tf.shape(jets)[0], training) / 25
 
 
 def spread(per_jet: Any, jet: Any) -> Any:
-    return Function(tf.gather, per_jet.shape[1])([per_jet, jet])
+    return Function(taken, per_jet.shape[1])([per_jet, jet])
 
 
 def edge_convolution(nodes: Any, steps: Any, width: int) -> Any:
@@ -81,7 +79,7 @@ def edge_convolution(nodes: Any, steps: Any, width: int) -> Any:
 
     def messages(own: Any, other: Any, steps: Any) -> Any:
         neighbours = tf.transpose(steps) + tf.range(tf.shape(steps)[0])
-        return tf.add_n([tf.nn.relu(own + tf.gather(other, neighbours[edge])) for edge in range(3)]) / 3
+        return tf.add_n([tf.nn.relu(own + taken(other, neighbours[edge])) for edge in range(3)]) / 3
 
     own, other = layers.Dense(width)(nodes), layers.Dense(width, use_bias=False)(nodes)
     return nodes + dense(Function(messages, width)([own, other, steps]), width)
@@ -91,7 +89,7 @@ def tree_summary(inputs: Tensors, sample: Sample, width: int, depth: int, out: i
     nodes = dense(standardised(inputs["splittings"], sample["splittings"]), width)
     for _ in range(depth):
         nodes = edge_convolution(nodes, inputs["splitting_neighbours"], width)
-    return pooled(dense(nodes, out), inputs["splitting_jet"], inputs["jets"])
+    return Pooling()(dense(nodes, out), inputs["splitting_jet"], inputs["jets"])
 
 
 def particle_summary(inputs: Tensors, sample: Sample, context: Any, width: int, depth: int) -> Any:
@@ -101,7 +99,7 @@ def particle_summary(inputs: Tensors, sample: Sample, context: Any, width: int, 
     for _ in range(depth):
         mixed = layers.ReLU()(layers.Dense(width, use_bias=False)(rows) + spread(layers.Dense(width)(context), jet))
         rows = dense(mixed, width)
-        total = pooled(rows, jet, context)
+        total = Pooling()(rows, jet, context)
         context = context + layers.Dense(context.shape[1], activation="silu")(layers.Concatenate()([context, total]))
     return layers.Concatenate()([context, total])
 
