@@ -6,6 +6,7 @@ import pytest
 from support import DATA, DEMO, LEVELS, STOCK, assert_same_jets, run
 
 from colourtag.analysis import labelling
+from colourtag.analysis.preselection import JET_EXTENT_IN_RADII
 
 
 def assert_matches(jets, table):
@@ -55,6 +56,7 @@ def test_other_cards_and_programs(tmp_path, kind):
     [
         {"jet": {"min_pt": 330, "max_rapidity": 0.6}},
         {"jet": {"radius": 1.5, "min_pt": 100}, "subjets": {"max_delta_r": 1.6, "radius": 0.4}},
+        {"jet": {"radius": 0.3, "min_pt": 120}},
         {"subjets": {"max_delta_r": 0.3}, "labelling": {"max_delta_r": 0.05}},
         {"labelling": {"method": "hadrons"}},
     ],
@@ -65,6 +67,12 @@ def test_preselection_loses_no_event(tmp_path, config):
     quick = run(inputs, tmp_path / "on", config=config, **options)
     full = run(inputs, tmp_path / "off", config=config | {"selection": {"preselection": False}}, **options)
     assert_same_jets(quick.jets("sample"), full.jets("sample"))
+
+
+@pytest.mark.parametrize("level", LEVELS)
+def test_jets_stay_well_within_the_extent_that_the_preselection_allows(demo_run, level):
+    jets = demo_run.jets("zh", level)
+    assert 1 < np.max(np.hypot(jets.constituent_dy, jets.constituent_dphi)) < 0.75 * JET_EXTENT_IN_RADII
 
 
 def test_subjet_margin_changes_nothing(tmp_path, monkeypatch):

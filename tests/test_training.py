@@ -1,16 +1,19 @@
 """Training on the bundled events, briefly. `zz` stands in for the singlets here; the models are thrown away."""
 
+import functools
 import json
 import shutil
 
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
+import tensorflow as tf
 from support import DEMO, STOCK, demo_samples, run
 
 import colourtag
 from colourtag import ColourtagError
 from colourtag.models.tables import with_columns
+from colourtag.models.training import rows
 
 QUICK = {"folds": 2, "effort": 0.3, "progress": False}
 NAMES = ["cs", "cs_network", "cs_lund", "lundnet", "mass_blind"]
@@ -70,6 +73,23 @@ def test_finished_taggers_are_kept_and_never_replaced(tables, models):
     with pytest.raises(ColourtagError, match="was trained differently"):
         colourtag.train(tables, models, taggers=["cs"], seed=2, **QUICK)
     assert card.stat().st_mtime_ns == written
+
+
+def test_rows_have_the_values_and_gradients_of_tensorflows_own_operations():
+    random = np.random.default_rng(1)
+    values, index = tf.constant(random.normal(size=(9, 4)), tf.float32), tf.constant([3, 0, 3, 8, 1, 1, 3, 5, 0])
+
+    def value_and_gradient(take, add):
+        with tf.GradientTape() as tape:
+            tape.watch(values)
+            result = add(take(values, index) * values, index[::-1], 10) ** 2
+        return result, tf.convert_to_tensor(tape.gradient(result, values))
+
+    expected = value_and_gradient(tf.gather, tf.math.unsorted_segment_sum)
+    for training in (True, False):
+        found = value_and_gradient(rows.taken, functools.partial(rows.summed, training=training))
+        for one, other in zip(found, expected, strict=True):
+            np.testing.assert_allclose(one, other, rtol=1e-5, atol=1e-6)
 
 
 def test_what_cannot_be_trained(tables, demo_run, tmp_path):

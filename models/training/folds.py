@@ -94,13 +94,14 @@ def _network(job: Job, levels: Sequence[Jets], tick: Callable[[], object]) -> li
         return [exported(lambda feed: tf.sigmoid(model(feed)))] * len(levels)
 
     columns = [recipe.inputs["jets"].index(name) for name in decorrelation.MASSES]
-    logits = networks.predict(networks.predictor(model, example), examples)
+    logit_of = networks.predictor(model, example)
     level_of = np.repeat(np.arange(len(levels)), [len(jets.table) for jets in levels])
 
     def flattened(number: int, jets: Jets) -> Exported:
-        background = (level_of == number) & ~labels
+        background = np.flatnonzero((level_of == number) & ~labels)
+        logits = networks.predict(logit_of, examples, background)
         masses = examples.arrays["jets"][background][:, columns]
-        flatten = decorrelation.quantile_map(logits[background], masses, jets.weight[~jets.is_signal])
+        flatten = decorrelation.quantile_map(logits, masses, jets.weight[~jets.is_signal])
         return exported(lambda feed: flatten(model(feed), tf.gather(feed["jets"], columns, axis=1)))
 
     return [flattened(number, jets) for number, jets in enumerate(levels)]

@@ -64,10 +64,8 @@ def predictor(function: Callable[[Any], Any], feed: Feed) -> Any:
     return tf.function(function, input_signature=[signature(feed)])
 
 
-def predict(function: Any, examples: Examples) -> np.ndarray:
-    return np.concatenate(
-        [function(feed).numpy()[:, 0] for _, feed in examples.batches(np.arange(examples.size), 4 * BATCH)]
-    )
+def predict(function: Any, examples: Examples, jets: np.ndarray) -> np.ndarray:
+    return np.concatenate([function(feed).numpy()[:, 0] for _, feed in examples.batches(jets, 4 * BATCH)])
 
 
 def export(function: Any) -> bytes:

@@ -22,7 +22,7 @@ def _sums(rows: np.ndarray, index: np.ndarray, count: int) -> np.ndarray:
 
 
 def _looped_sums(rows: Any, index: Any, count: Any) -> Any:
-    totals = tf.numpy_function(_sums, [rows, index, count], rows.dtype, stateful=False)
+    totals = tf.numpy_function(lambda r, i, n: _sums(r, i, int(n)), [rows, index, count], rows.dtype, stateful=False)
     return tf.ensure_shape(totals, [None, rows.shape[1]])
 
 
