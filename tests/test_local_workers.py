@@ -60,7 +60,10 @@ def test_a_dead_worker_is_replaced(stock, tmp_path):
 
 @pytest.mark.parametrize(
     ("body", "message"),
-    [("os._exit(1)", "stock_zh.root: every worker that read it died"), ("1 / 0", "'probe' failed: ZeroDivisionError")],
+    [
+        pytest.param("os._exit(1)", "stock_zh.root: every worker that read it died", marks=pytest.mark.slow),
+        ("1 / 0", "'probe' failed: ZeroDivisionError"),
+    ],
 )
 def test_a_lasting_fault_ends_the_run(tmp_path, body, message):
     done = command(*arguments(tmp_path, body), cwd=tmp_path)
