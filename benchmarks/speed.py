@@ -4,6 +4,7 @@ python benchmarks/speed.py --reference PROGRAM --signal zh.root --background zbb
 """
 
 import argparse
+import gc
 import logging
 import os
 import resource
@@ -14,6 +15,7 @@ import time
 import uuid
 import warnings
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
@@ -51,8 +53,11 @@ def cpu_seconds(job: Job, path: Path) -> float:
     def now() -> float:
         return sum(sum(resource.getrusage(who)[:2]) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
 
+    gc.collect()
+    gc.disable()  # one full collection would count as much as a thousand events, against whichever job it fell in
     before = now()
     job(path)
+    gc.enable()
     return now() - before
 
 
@@ -190,6 +195,12 @@ def distinct_copies(source: Path, folder: Path, count: int) -> list[Path]:
     return paths
 
 
+def side_by_side(paths: list[Path]) -> float:
+    """Wall seconds of two separate commands with half the files each: what the machine gives at best."""
+    with ThreadPoolExecutor() as threads:
+        return max(found[0] for found in threads.map(watched, (paths[::2], paths[1::2] or paths), (1, 1)))
+
+
 def watched(paths: list[Path], workers: int) -> tuple[float, float, float]:
     """Wall seconds, and the peak MB of the client and of the largest worker."""
     with tempfile.TemporaryDirectory() as folder:
@@ -214,11 +225,11 @@ def scaling(options: argparse.Namespace, scratch: Path) -> None:
     sizes = {entries(TINY): [TINY]} | {each * len(paths) // part: paths[: len(paths) // part] for part in (10, 3, 1)}
     rows = {}
     for events, files in sizes.items():
-        turns = [(watched(files, 1), watched(files, 2)) for _ in range(options.repeats)]
-        (one, alone, _), (two, client, worker) = map(min, zip(*turns, strict=True))
+        turns = [(watched(files, 1), watched(files, 2), side_by_side(files)) for _ in range(options.repeats)]
+        (one, alone, _), (two, client, worker), apart = map(min, zip(*turns, strict=True))
         megabytes = [f"{peak:.0f}" for peak in (alone, client, worker)]
-        rows[f"{events:,} events"] = [f"{one:.1f}", f"{two:.1f}", f"{one / two:.2f}×", *megabytes]
-    header = ["1 worker, s", "2 workers, s", "gain", "MB, 1 worker", "MB, client of 2", "MB, a worker of 2"]
+        rows[f"{events:,} events"] = [f"{one:.1f}", *(f"{t:.1f} ({one / t:.2f}×)" for t in (two, apart)), *megabytes]
+    header = ["1 worker, s", "2 workers, s", "2 commands, s", "MB, 1 worker", "MB, client of 2", "MB, a worker of 2"]
     show("Wall time and peak memory: background, both levels, shipped taggers", header, rows)
 
 

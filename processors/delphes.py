@@ -121,15 +121,16 @@ class LeafReader:
         self.stored = np.dtype(getattr(branch.interpretation, "content", branch.interpretation).from_dtype)
         self.first_entries = np.array(branch.entry_offsets)
         self.baskets: dict[int, Any] = {}
-        # Room for a batch from the start. Memory that is never written costs nothing.
-        room = min(branch.member("fTotBytes"), BATCH_BYTES // 4)
-        self.buffer = np.empty(room // self.stored.itemsize, self.stored.newbyteorder("="))
+        self.per_entry = branch.member("fTotBytes") / self.stored.itemsize / max(branch.num_entries, 1)
+        self.buffer = np.empty(0, self.stored.newbyteorder("="))
 
     def read(self, start: int, stop: int) -> Ragged:
         """The values stay valid until the next call."""
         first = self.first_entries
         wanted = range(np.searchsorted(first, start, "right") - 1, np.searchsorted(first, stop)) if stop > start else []
         counts, size = [np.empty(0, np.int64)], 0
+        if (expected := self.per_entry * (stop - start)) > len(self.buffer):
+            self.buffer = np.empty(int(1.5 * expected), self.buffer.dtype)  # memory that is never written costs nothing
         fetched = self.fetch(lambda number: self.baskets.get(number) or self.branch.basket(number), wanted)
         for number, basket in zip(wanted, fetched, strict=True):
             values = basket.data.view(self.stored)
