@@ -245,16 +245,18 @@ def two_workers(options: argparse.Namespace, scratch: Path) -> None:
             colourtag.run(paths, folder, progress=False, **where)
             return time.perf_counter() - began
 
+    def least(job: Callable[[], float]) -> float:
+        return min(job() for _ in range(options.repeats))
+
+    times = {
+        "the command": least(lambda: watched(paths, 2)[0]),
+        "`colourtag.run`, in a process with threads": least(lambda: api(workers=2)),
+    }
+    # Last, since an idle cluster takes CPU time, and leaves its workers' malloc settings in this environment.
     loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with LocalCluster(n_workers=2, threads_per_worker=1, silence_logs=logging.ERROR, **loopback) as cluster:
-        jobs = {
-            "the command": lambda: watched(paths, 2)[0],
-            "`colourtag.run`, in a process with threads": lambda: api(workers=2),
-            "`colourtag.run`, on a running Dask cluster": lambda: api(scheduler=cluster),
-        }
-        turns = [[job() for job in jobs.values()] for _ in range(options.repeats)]
-    times = list(map(min, zip(*turns, strict=True)))
-    rows = {name: [f"{t:.1f} ({t / times[0]:.2f}×)"] for name, t in zip(jobs, times, strict=True)}
+        times["`colourtag.run`, on a running Dask cluster"] = least(lambda: api(scheduler=cluster))
+    rows = {name: [f"{t:.1f} ({t / times['the command']:.2f}×)"] for name, t in times.items()}
     show(f"Two workers on {len(paths) * entries(options.background):,} events", ["wall s"], rows)
 
 
