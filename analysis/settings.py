@@ -1,19 +1,15 @@
 """Every number of the analysis, with its default. docs/settings.md describes them."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Any, Literal
 
-from pydantic import Field, model_validator
+from pydantic import Field
 
-from colourtag.analysis.validation import Strict
+from colourtag.analysis.statistics.settings import Fit
+from colourtag.common.validation import NonNegative, Positive, Share, Strict
 
 Level = Literal["truth", "reco"]
 LEVELS: tuple[Level, ...] = ("truth", "reco")
-Mass = Literal["jet_softdrop_mass", "jet_mass", "mbb"]
 VariationName = Literal["energy_scale", "track_loss", "event_weights", "b_tagging", "luminosity", "normalisation"]
-
-Positive = Annotated[float, Field(gt=0)]
-NonNegative = Annotated[float, Field(ge=0)]
-Share = Annotated[float, Field(ge=0, lt=1)]
 
 
 class Section(Strict, frozen=True):
@@ -21,13 +17,6 @@ class Section(Strict, frozen=True):
     def misplaced(cls, key: str) -> str | None:
         homes = [f"[{name}]" for name, section in Settings() if key in type(section).model_fields]
         return f"it belongs under {' or '.join(homes)}" if homes else None
-
-    @model_validator(mode="after")
-    def _ranges_ascend(self) -> Self:
-        for name, value in self:
-            if name.endswith("_range") and value[0] >= value[1]:
-                raise ValueError(f"{name} must be [lower, upper]")
-        return self
 
 
 class Input(Section, frozen=True):
@@ -116,17 +105,6 @@ class Systematics(Section, frozen=True):
     luminosity: Share = 0.017
     normalisation: Share = 0.2
     tagger_efficiency: Share = 0.1
-
-
-class Fit(Section, frozen=True):
-    level: Level = "reco"
-    mass: Mass = "jet_softdrop_mass"
-    tagger: str = "mass_blind"
-    signal_efficiency: float = Field(default=0.5, gt=0, lt=1)
-    cut: Annotated[float, Field(gt=0, lt=1)] | None = None
-    mass_range: tuple[NonNegative, NonNegative] = (50.0, 200.0)
-    bins: int = Field(default=15, ge=1, le=100)
-    b_tagging_efficiency: float = Field(default=0.7, gt=0, le=1)
 
 
 class Settings(Section, frozen=True):

@@ -11,13 +11,13 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from colourtag.training.command import WORKER_ENVIRONMENT, planned
+from colourtag.retraining.command import WORKER_ENVIRONMENT, planned
 
 os.environ.update(WORKER_ENVIRONMENT)
 
 from colourtag import Run  # noqa: E402
 from colourtag.models.training import data, decorrelation, folds, networks, trees  # noqa: E402
-from colourtag.training import steps  # noqa: E402
+from colourtag.retraining import steps  # noqa: E402
 
 STEPS_OF_A_FOLD = {
     "tables": [steps.Training.jets, data.Jets.where],

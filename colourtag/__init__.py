@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from colourtag.analysis.errors import ColourtagError as ColourtagError
+    from colourtag.common.errors import ColourtagError as ColourtagError
     from colourtag.demonstration import demo as demo
     from colourtag.fitting.command import fit as fit
     from colourtag.generation.chain import generate as generate
@@ -12,18 +12,18 @@ if TYPE_CHECKING:
     from colourtag.processors.jet_arrays import read_events as read_events
     from colourtag.processors.jet_arrays import tag_jets as tag_jets
     from colourtag.processors.processor import JetProcessor as JetProcessor
-    from colourtag.processors.run_folder import Run as Run
     from colourtag.processors.runner import run as run
+    from colourtag.processors.storage.run_folder import Run as Run
     from colourtag.processors.user_observables import Observable as Observable
     from colourtag.reporting.page import report as report
-    from colourtag.training.command import train as train
+    from colourtag.retraining.command import train as train
 
 # Imported on first use: the libraries behind them take seconds to load, which `--help` should not wait for.
 _HOMES = {
-    "ColourtagError": "analysis.errors",
+    "ColourtagError": "common.errors",
     "JetProcessor": "processors.processor",
     "Observable": "processors.user_observables",
-    "Run": "processors.run_folder",
+    "Run": "processors.storage.run_folder",
     "demo": "demonstration",
     "fit": "fitting.command",
     "generate": "generation.chain",
@@ -32,7 +32,7 @@ _HOMES = {
     "report": "reporting.page",
     "run": "processors.runner",
     "tag_jets": "processors.jet_arrays",
-    "train": "training.command",
+    "train": "retraining.command",
 }
 __all__ = list(_HOMES)
 

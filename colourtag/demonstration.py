@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import Any
 
+from colourtag.common.files import PathLike
 from colourtag.fitting.command import fit
-from colourtag.processors.run_folder import Run
 from colourtag.processors.runner import run
-from colourtag.processors.samples import PathLike
+from colourtag.processors.storage.run_folder import Run
 from colourtag.reporting.page import report
 
 SAMPLES = Path(__file__).parent / "demo_events" / "samples.json"

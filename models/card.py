@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from pydantic import Field, field_validator
 
 from colourtag.analysis.settings import Level
-from colourtag.analysis.validation import Name, Strict
+from colourtag.common.validation import Name, Strict
 
 FORMAT_VERSION = 1
 

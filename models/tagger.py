@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from colourtag.analysis.errors import ColourtagError, ModelMismatchError
 from colourtag.analysis.settings import LEVELS, Level, Settings, differences
-from colourtag.analysis.validation import check_name, suggestion, validated
+from colourtag.common.errors import ColourtagError, ModelMismatchError
+from colourtag.common.typed_files import read_json, read_limited
+from colourtag.common.validation import check_name, suggestion, validated
 from colourtag.models.card import Card
-from colourtag.models.files import read_json, read_limited
 from colourtag.models.inputs import DERIVED, STRUCTURED, JetInputs, defining_settings
 
 SHIPPED = Path(__file__).parent / "pretrained"

@@ -7,9 +7,9 @@ import awkward as ak
 import numpy as np
 
 from colourtag.analysis.arrays import Ragged, offsets_from
-from colourtag.analysis.errors import BadFileError
 from colourtag.analysis.events import Events, Leaf
 from colourtag.analysis.settings import Input
+from colourtag.common.errors import BadFileError
 
 EFLOW = ("tracks", "photons", "neutral_hadrons")
 

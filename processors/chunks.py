@@ -4,11 +4,11 @@ import threading
 import time
 from typing import Any, NamedTuple
 
-from colourtag.analysis.errors import BadFileError, ColourtagError
+from colourtag.common.errors import BadFileError, ColourtagError
 from colourtag.models import tables
 from colourtag.processors.delphes import DelphesFile, stamp
+from colourtag.processors.inputs.samples import is_remote
 from colourtag.processors.processor import JetProcessor
-from colourtag.processors.samples import is_remote
 
 
 class Source(NamedTuple):

@@ -15,7 +15,7 @@ import cloudpickle
 import dask
 from distributed import Client, KilledWorker, WorkerPlugin
 
-from colourtag.analysis.errors import ColourtagError
+from colourtag.common.errors import ColourtagError
 from colourtag.processors.chunks import Chunk, Done, Failed, Worker
 from colourtag.processors.provenance import code_version
 

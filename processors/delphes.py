@@ -4,7 +4,6 @@ import hashlib
 import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -13,11 +12,11 @@ import numpy as np
 import uproot
 
 from colourtag.analysis.arrays import Ragged, offsets_from
-from colourtag.analysis.errors import BadFileError, ColourtagError
 from colourtag.analysis.events import Events, Leaf
 from colourtag.analysis.settings import Input
+from colourtag.common.errors import BadFileError, blaming
 from colourtag.processors.branches import grouped, locate
-from colourtag.processors.samples import is_remote
+from colourtag.processors.inputs.samples import is_remote
 
 Result = TypeVar("Result")
 
@@ -57,23 +56,6 @@ class RetryingSource(uproot.source.fsspec.FSSpecSource):
             return chunk
 
         return _retried(self._file_path_orig, fetch)
-
-
-@contextmanager
-def blaming(path: str, doing: str) -> Iterator[None]:
-    """A damaged file can make uproot raise anything."""
-    try:
-        yield
-    except (ColourtagError, MemoryError):
-        raise
-    except Exception as error:
-        if isinstance(error, FileNotFoundError):
-            cause = str(error.__cause__ or "no such file")
-        elif isinstance(error, ImportError) and path.startswith("root:"):
-            cause = "root:// needs colourtag's `xrootd` extra"
-        else:
-            cause = getattr(error, "strerror", None) or str(error).strip().split("\n")[0] or type(error).__name__
-        raise BadFileError(f"{path}: {doing}: {cause:.200}") from None
 
 
 def _remote_options(path: str) -> dict[str, Any]:

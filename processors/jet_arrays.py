@@ -9,17 +9,19 @@ import awkward as ak
 import numpy as np
 import pyarrow as pa
 
-from colourtag.analysis.errors import BadFileError, ColourtagError
 from colourtag.analysis.events import needed_leaves
 from colourtag.analysis.settings import Level
 from colourtag.analysis.variations import NOMINAL
+from colourtag.common.errors import BadFileError, ColourtagError
+from colourtag.common.files import PathLike
 from colourtag.models import tables
 from colourtag.processors.branches import field_of, from_awkward, locate
 from colourtag.processors.chunks import Chunk, Failed, Worker
+from colourtag.processors.configuration import Config, load_settings
 from colourtag.processors.delphes import DelphesFile
+from colourtag.processors.inputs.samples import SampleSource, load_samples
 from colourtag.processors.plan import Plan
-from colourtag.processors.processor import Config, JetProcessor, Models, load_settings
-from colourtag.processors.samples import PathLike, SampleSource, load_samples
+from colourtag.processors.processor import JetProcessor, Models
 from colourtag.processors.user_observables import Observable
 
 

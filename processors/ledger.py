@@ -7,7 +7,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-from colourtag.analysis.errors import ColourtagError
+from colourtag.common.errors import ColourtagError
 from colourtag.processors.chunks import Chunk, Done, Source
 
 LEDGER = "chunks.sqlite"

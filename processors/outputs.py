@@ -18,10 +18,10 @@ from colourtag.models.drift import Drift
 from colourtag.models.tables import deserialised, ragged
 from colourtag.processors.chunks import Chunk
 from colourtag.processors.histograms import Histograms
+from colourtag.processors.inputs.samples import Metadata, Sample
 from colourtag.processors.ledger import Ledger
 from colourtag.processors.processor import JetProcessor
-from colourtag.processors.run_folder import normalisation, place_of
-from colourtag.processors.samples import Metadata, Sample
+from colourtag.processors.storage.run_folder import normalisation, place_of
 
 ROWS_PER_GROUP = 5_000  # about 15 MB in memory
 GROUPS_PER_FILE = 40

@@ -5,12 +5,12 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from colourtag.analysis.errors import BadFileError, ColourtagError
+from colourtag.common.errors import BadFileError, ColourtagError
 from colourtag.processors.branches import MissingBranchError
 from colourtag.processors.chunks import Chunk, Done, Failed, Source, Worker
 from colourtag.processors.delphes import PARALLEL_REQUESTS, stamp
+from colourtag.processors.inputs.samples import InputFile, Sample
 from colourtag.processors.ledger import Ledger
-from colourtag.processors.samples import InputFile, Sample
 
 
 @dataclass

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,32 +12,24 @@ import pyarrow as pa
 from coffea.processor import ProcessorABC, accumulate
 
 from colourtag.analysis.arrays import Ragged, owners
-from colourtag.analysis.errors import BadFileError, ColourtagError
 from colourtag.analysis.events import Events, needed_leaves
 from colourtag.analysis.identity import event_ids
 from colourtag.analysis.labelling import label_sources
 from colourtag.analysis.observables.columns import jet_columns
 from colourtag.analysis.selection import select
-from colourtag.analysis.settings import LEVELS, Level, Settings
-from colourtag.analysis.validation import validated
+from colourtag.analysis.settings import LEVELS, Level
 from colourtag.analysis.variations import NOMINAL, jet_variations
+from colourtag.common.errors import BadFileError, ColourtagError
+from colourtag.common.files import PathLike
 from colourtag.models import tables
-from colourtag.models.files import read_toml
 from colourtag.models.tagger import SHIPPED, load_taggers, scores
 from colourtag.processors.branches import from_awkward, grouped
+from colourtag.processors.configuration import Config, load_settings
 from colourtag.processors.histograms import AXES, Axis, Histograms, score_axes
-from colourtag.processors.samples import Metadata, PathLike
+from colourtag.processors.inputs.samples import Metadata
 from colourtag.processors.user_observables import Observable
 
-Config = PathLike | Mapping[str, Any] | Settings | None
 Models = PathLike | Sequence[PathLike] | None
-
-
-def load_settings(config: Config) -> Settings:
-    """From a TOML file, or from a dictionary of the same shape."""
-    if isinstance(config, str | os.PathLike):
-        return validated(Settings, read_toml(Path(config)), config)
-    return validated(Settings, config or {}, "settings")
 
 
 class Analysed(NamedTuple):

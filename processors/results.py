@@ -9,15 +9,15 @@ from pathlib import Path
 
 import uproot
 
-from colourtag.analysis.errors import ColourtagError
 from colourtag.analysis.settings import differences
-from colourtag.models.files import remove, write_json
+from colourtag.common.errors import ColourtagError
+from colourtag.common.files import remove, write_json
 from colourtag.processors import summary
 from colourtag.processors.ledger import LEDGER, Ledger
 from colourtag.processors.outputs import write_sample
 from colourtag.processors.plan import Plan
 from colourtag.processors.provenance import code_version, package_versions
-from colourtag.processors.run_folder import FORMAT_VERSION
+from colourtag.processors.storage.run_folder import FORMAT_VERSION
 
 # run.json marks a finished run, so it is the first to go and the last to come.
 RESULTS = ("run.json", "cutflow.json", "histograms.root", "jets", "variations")

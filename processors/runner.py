@@ -9,18 +9,20 @@ from typing import Any
 
 from dask.system import CPU_COUNT
 
-from colourtag.analysis.errors import BadFileError, ColourtagError
-from colourtag.models.files import sole_writer
-from colourtag.models.progress import progress_bar
+from colourtag.common.errors import BadFileError, ColourtagError
+from colourtag.common.files import PathLike
+from colourtag.common.locks import sole_writer
+from colourtag.common.progress import progress_bar
 from colourtag.processors import executors
 from colourtag.processors.chunks import Chunk, Done, Failed, Worker
+from colourtag.processors.configuration import Config
+from colourtag.processors.inputs.samples import Sample, SampleSource, is_remote, load_samples
 from colourtag.processors.ledger import Ledger, open_ledger
 from colourtag.processors.local_workers import LocalWorkers, can_fork
 from colourtag.processors.plan import Plan
-from colourtag.processors.processor import Config, JetProcessor, Models
+from colourtag.processors.processor import JetProcessor, Models
 from colourtag.processors.results import claim, finish, require_own_folder, withdraw
-from colourtag.processors.run_folder import Run
-from colourtag.processors.samples import PathLike, Sample, SampleSource, is_remote, load_samples
+from colourtag.processors.storage.run_folder import Run
 from colourtag.processors.user_observables import Observable
 
 # Rough costs in seconds, to tell whether workers repay their start. Nearly all events of a skim are selected.
@@ -98,7 +100,7 @@ def _executor(
     """Dask's distributed parts take most of a second to import, so a run on this machine goes without."""
     if condor is not None:
         on_interrupt = signal.getsignal(signal.SIGINT)
-        from colourtag.processors.condor import condor_cluster, load_condor_settings
+        from colourtag.processors.execution.condor import condor_cluster, load_condor_settings
 
         signal.signal(signal.SIGINT, on_interrupt)  # importing dask-jobqueue makes Ctrl-C exit with success
         return condor_cluster(load_condor_settings(Path(condor)), folder, plan.worker)

@@ -5,9 +5,9 @@ from typing import Any
 from coffea.processor import accumulate
 
 from colourtag.analysis.settings import Settings
+from colourtag.processors.inputs.samples import Sample
 from colourtag.processors.ledger import Ledger
 from colourtag.processors.plan import FileState
-from colourtag.processors.samples import Sample
 
 
 def _rounded(counts: Any) -> Any:

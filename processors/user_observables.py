@@ -12,7 +12,7 @@ import awkward as ak
 import cloudpickle
 import numpy as np
 
-from colourtag.analysis.errors import ColourtagError
+from colourtag.common.errors import ColourtagError
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from support import ROOT
 
 import colourtag
 from colourtag.analysis.settings import Settings
-from colourtag.processors.processor import load_settings
+from colourtag.processors.configuration import load_settings
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 

@@ -13,7 +13,7 @@ from iminuit import Minuit
 from scipy.optimize import brentq
 from scipy.stats import norm
 
-from colourtag.analysis.errors import ColourtagError
+from colourtag.common.errors import ColourtagError
 
 STEP = 1e-5
 CONFIDENCE = 0.95

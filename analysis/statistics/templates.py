@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from colourtag.analysis.errors import ColourtagError
+from colourtag.common.errors import ColourtagError
 
 # Beyond this relative error from simulation statistics, a Gaussian constraint on a bin means little.
 LARGEST_BACKGROUND_ERROR = 0.5

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from colourtag.analysis.errors import ColourtagError
 from colourtag.analysis.statistics.templates import Channel, Template
+from colourtag.common.errors import ColourtagError
 
 SIGNAL_STRENGTH = "mu"
 MEASUREMENT = "colourtag"

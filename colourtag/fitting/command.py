@@ -7,18 +7,18 @@ from typing import Any
 import numpy as np
 import yaml
 
-from colourtag.analysis.errors import ColourtagError
 from colourtag.analysis.settings import Settings, differences
 from colourtag.analysis.statistics.inference import Likelihood
 from colourtag.analysis.statistics.templates import Channel
 from colourtag.analysis.statistics.workspace import workspace
-from colourtag.analysis.validation import suggestion, validated
+from colourtag.common.errors import ColourtagError
+from colourtag.common.files import PathLike, whole, write_json
+from colourtag.common.locks import sole_writer
+from colourtag.common.validation import suggestion, validated
 from colourtag.fitting import exports, plots
 from colourtag.fitting.model import NO_TAGGER, Model, read_data
-from colourtag.models.files import sole_writer, whole, write_json
-from colourtag.processors.processor import Config, load_settings
-from colourtag.processors.run_folder import Run
-from colourtag.processors.samples import PathLike
+from colourtag.processors.configuration import Config, load_settings
+from colourtag.processors.storage.run_folder import Run
 from colourtag.reporting.style import plot_style, save_figure, save_table
 
 # What was settled when the run was made: all but these.

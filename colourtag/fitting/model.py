@@ -7,15 +7,14 @@ import numpy as np
 import pyarrow as pa
 import uproot
 
-from colourtag.analysis.errors import ColourtagError
 from colourtag.analysis.settings import Settings
 from colourtag.analysis.statistics import templates
 from colourtag.analysis.statistics.metrics import Scored, cut_for
 from colourtag.analysis.statistics.templates import Channel, Jets, SampleInput
 from colourtag.analysis.variations import NOMINAL, scale_factors
-from colourtag.processors.delphes import blaming
+from colourtag.common.errors import ColourtagError, blaming
 from colourtag.processors.outputs import alternative_weights, normalisation_uncertainty
-from colourtag.processors.run_folder import Run
+from colourtag.processors.storage.run_folder import Run
 
 NO_TAGGER = "none"
 DATA = "data_obs"

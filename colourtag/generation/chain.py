@@ -8,12 +8,13 @@ from pathlib import Path
 
 from dask.system import CPU_COUNT
 
-from colourtag.analysis.errors import ColourtagError
-from colourtag.analysis.validation import validated
+from colourtag.common.errors import ColourtagError
+from colourtag.common.files import remove, write_json
+from colourtag.common.locks import sole_writer
+from colourtag.common.progress import progress_bar
+from colourtag.common.validation import validated
 from colourtag.generation import programs
 from colourtag.generation.recipe import Recipe
-from colourtag.models.files import remove, sole_writer, write_json
-from colourtag.models.progress import progress_bar
 
 EVENTS_PER_BATCH = 100_000  # MadGraph falls short of much larger requests
 

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import uproot
 
-from colourtag.analysis.errors import ColourtagError
+from colourtag.common.errors import ColourtagError
+from colourtag.common.files import remove, whole
 from colourtag.generation.recipe import CARDS, Recipe
-from colourtag.models.files import remove, whole
 
 MADGRAPH, DELPHES = "mg5_aMC", "DelphesPythia8"
 ATTEMPTS = 4

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
-from colourtag.analysis.validation import Name
+from colourtag.common.validation import Name
 
 CARDS = Path(__file__).parent / "cards"
 ROLES = {"zh": "signal", "zbb": "background", "zz": "other", "singlet": "singlet"}

@@ -8,10 +8,11 @@ from typing import Any
 import jinja2
 from matplotlib.figure import Figure
 
-from colourtag.models.files import read_json, sole_writer, whole
+from colourtag.common.files import PathLike, whole
+from colourtag.common.locks import sole_writer
+from colourtag.common.typed_files import read_json
 from colourtag.models.recipes import CS
-from colourtag.processors.run_folder import Run
-from colourtag.processors.samples import PathLike
+from colourtag.processors.storage.run_folder import Run
 from colourtag.reporting import distributions, performance, tables
 from colourtag.reporting.findings import findings
 from colourtag.reporting.study import Study

@@ -11,7 +11,7 @@ from colourtag.analysis.statistics import metrics
 from colourtag.analysis.statistics.metrics import Estimate, Scored
 from colourtag.models.recipes import RECIPES
 from colourtag.processors.histograms import AXES
-from colourtag.processors.run_folder import Run
+from colourtag.processors.storage.run_folder import Run
 
 MOST_JETS = 1_000_000  # of each sample: more would change no figure, and would need memory
 FEWEST_JETS = 10

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from colourtag.analysis.statistics import metrics
-from colourtag.processors.run_folder import Run
+from colourtag.processors.storage.run_folder import Run
 from colourtag.reporting.study import BACKGROUND, MASS_WINDOW, Study
 
 Rows = list[dict[str, Any]]

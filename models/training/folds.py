@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from colourtag.analysis.errors import ColourtagError
 from colourtag.analysis.settings import Level
+from colourtag.common.errors import ColourtagError
 from colourtag.models.recipes import Recipe
 from colourtag.models.tagger import JETS_PER_CALL, fold_of, session
 from colourtag.models.training.data import Examples, Feed, Jets

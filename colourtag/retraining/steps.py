@@ -10,11 +10,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from colourtag.analysis.errors import ColourtagError
 from colourtag.analysis.settings import Level
+from colourtag.common.errors import ColourtagError
+from colourtag.common.files import remove, whole, write_json
+from colourtag.common.typed_files import read_json
 from colourtag.models.card import Card
 from colourtag.models.drift import typical_ranges
-from colourtag.models.files import read_json, remove, whole, write_json
 from colourtag.models.inputs import defining_settings
 from colourtag.models.recipes import RECIPES
 from colourtag.models.tables import with_columns
@@ -22,7 +23,7 @@ from colourtag.models.tagger import Tagger
 from colourtag.models.training.data import Jets
 from colourtag.models.training.figures import card_figures, scored
 from colourtag.models.training.folds import Job, train_fold
-from colourtag.processors.run_folder import Run
+from colourtag.processors.storage.run_folder import Run
 
 LISTS = {"constituents": "constituent_", "splittings": "splitting_"}  # inputs, and how their columns' names start
 

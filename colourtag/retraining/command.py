@@ -13,15 +13,16 @@ import loky
 import numpy as np
 from dask.system import CPU_COUNT
 
-from colourtag.analysis.errors import ColourtagError
-from colourtag.analysis.validation import suggestion
-from colourtag.models.files import read_json, remove, sole_writer
-from colourtag.models.progress import progress_bar
+from colourtag.common.errors import ColourtagError
+from colourtag.common.files import PathLike, remove
+from colourtag.common.locks import sole_writer
+from colourtag.common.progress import progress_bar
+from colourtag.common.typed_files import read_json
+from colourtag.common.validation import suggestion
 from colourtag.models.recipes import RECIPES
 from colourtag.models.tagger import fold_of
-from colourtag.processors.run_folder import Run
-from colourtag.processors.samples import PathLike
-from colourtag.training.steps import Training, do_fold, publish
+from colourtag.processors.storage.run_folder import Run
+from colourtag.retraining.steps import Training, do_fold, publish
 
 FEWEST_JETS = 20  # of each class, in each fold
 # Small networks train faster side by side than each on all cores, and one thread makes them reproducible.

@@ -10,8 +10,8 @@ from support import DEMO, ROOT, run
 
 from colourtag import ColourtagError
 from colourtag.analysis.settings import Settings
-from colourtag.processors.processor import load_settings
-from colourtag.processors.samples import load_samples
+from colourtag.processors.configuration import load_settings
+from colourtag.processors.inputs.samples import load_samples
 
 
 def written(tmp_path, name, content):

@@ -10,11 +10,11 @@ from typing import Any, Literal, NamedTuple
 import fsspec
 from pydantic import BaseModel, Field, NonNegativeInt, RootModel, model_validator
 
-from colourtag.analysis.errors import ColourtagError
-from colourtag.analysis.validation import Name, Strict, validated
-from colourtag.models.files import read_json
+from colourtag.common.errors import ColourtagError
+from colourtag.common.files import PathLike
+from colourtag.common.typed_files import read_json
+from colourtag.common.validation import Name, Strict, validated
 
-PathLike = str | os.PathLike[str]
 SampleSource = PathLike | Sequence[PathLike] | Mapping[str, Any]
 Role = Literal["signal", "background", "other", "singlet"]
 # Written by Coffea's dataset tools, and of no use here.

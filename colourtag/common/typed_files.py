@@ -1,66 +1,17 @@
-"""Reading the files that users type, and writing files whole or not at all."""
+"""Reading the files that users type."""
 
 import gzip
 import io
 import json
 import re
-import shutil
 import tomllib
-import uuid
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
-from colourtag.analysis.errors import ColourtagError
+from colourtag.common.errors import ColourtagError
 
 LARGEST_TEXT_FILE = 256 * 2**20  # a samples file of a million paths is half of this
-
-
-def remove(path: Path) -> None:
-    if path.is_dir() and not path.is_symlink():
-        shutil.rmtree(path)
-    else:
-        path.unlink(missing_ok=True)
-
-
-@contextmanager
-def whole(path: Path) -> Iterator[Path]:
-    """Yield a temporary path, for a file or a folder, that replaces `path` only if the block succeeds."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
-    try:
-        yield partial
-        if partial.is_dir():
-            remove(path)
-        partial.replace(path)
-    except OSError as error:
-        error.filename = error.filename or str(path)  # a full disk does not say which file it hit
-        raise
-    finally:
-        remove(partial)
-
-
-def write_json(path: Path, content: Any) -> None:
-    with whole(path) as partial:
-        partial.write_text(json.dumps(content, indent=1, ensure_ascii=False) + "\n", encoding="utf-8")
-
-
-@contextmanager
-def sole_writer(folder: Path) -> Iterator[None]:
-    """Hold a folder against other processes. The system drops the lock when its holder dies."""
-    folder.mkdir(parents=True, exist_ok=True)
-    try:
-        lock = FileLock(folder / ".lock").acquire(blocking=False)
-    except Timeout:
-        raise ColourtagError(f"{folder}: another colourtag command is writing here") from None
-    with lock:
-        for leftover in list(folder.rglob(".*.partial")):
-            remove(leftover)
-        yield
 
 
 def read_json(path: Path) -> Any:

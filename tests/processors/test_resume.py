@@ -14,7 +14,7 @@ from support import COMMAND, DEMO, assert_same_run, read_events, run, split_file
 
 import colourtag
 from colourtag import ColourtagError
-from colourtag.models.files import sole_writer
+from colourtag.common.locks import sole_writer
 
 
 def reuse(result):

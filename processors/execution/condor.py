@@ -16,9 +16,9 @@ from dask_jobqueue.htcondor import HTCondorCluster, HTCondorJob
 from distributed import Security
 from pydantic import AfterValidator, Field
 
-from colourtag.analysis.errors import ColourtagError
-from colourtag.analysis.validation import Strict, validated
-from colourtag.models.files import read_toml
+from colourtag.common.errors import ColourtagError
+from colourtag.common.typed_files import read_toml
+from colourtag.common.validation import Strict, validated
 from colourtag.processors.chunks import Worker
 from colourtag.processors.dask_executor import OnDask, on_cluster, quiet_dask
 

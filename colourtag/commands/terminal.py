@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 import typer
 
 if TYPE_CHECKING:
-    from colourtag.processors.run_folder import Run
+    from colourtag.processors.storage.run_folder import Run
 
 
-def _table(title: str, header: Iterable[str], rows: Iterable[Iterable[str]]) -> None:
+def show_table(title: str, header: Iterable[str], rows: Iterable[Iterable[str]]) -> None:
     from rich import box
     from rich.console import Console
     from rich.table import Column, Table
@@ -29,7 +29,7 @@ def show_path(what: str, path: Path) -> None:
 def show_run(run: "Run") -> None:
     flows = {(sample, level): flow for sample, levels in run.cutflow.items() for level, flow in levels.items()}
     rows = ([*place, *(f"{count['raw']:,}" for count in flow.values())] for place, flow in flows.items())
-    _table("Cutflow", ["sample", "level", *next(iter(flows.values()))], rows)
+    show_table("Cutflow", ["sample", "level", *next(iter(flows.values()))], rows)
     notes = [f"skipped {file['path']}: {file['cause']}" for file in run.info["skipped_files"]]
     notes += [f"{file['path']} is a copy of {file['copy_of']}, and counts once" for file in run.info["duplicate_files"]]
     for note in notes + run.info["warnings"]:
@@ -47,12 +47,5 @@ def show_training(figures: dict[str, dict[str, Any]], folder: Path) -> None:
         for level, taggers in figures.items()
         for tagger, found in taggers.items()
     )
-    _table("On events that each model was not trained on", ["tagger", "level", "AUC", "rej50"], rows)
+    show_table("On events that each model was not trained on", ["tagger", "level", "AUC", "rej50"], rows)
     show_path("Models", folder)
-
-
-def show_fit(results: dict[str, Any], folder: Path) -> None:
-    rows = ([name, "no fit" if value is None else f"{value:.2f}"] for name, value in results["comparison"].items())
-    _table("Expected significance", ["tagger", "σ"], rows)
-    typer.echo(results["summary"])
-    show_path("Fit", folder / "fit")

@@ -11,13 +11,14 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import uproot
 
-from colourtag.analysis.errors import ColourtagError
 from colourtag.analysis.settings import Level, Settings
-from colourtag.analysis.validation import check_name, suggestion, validated
 from colourtag.analysis.variations import NOMINAL
-from colourtag.models.files import read_json
+from colourtag.common.errors import ColourtagError
+from colourtag.common.files import PathLike
+from colourtag.common.typed_files import read_json
+from colourtag.common.validation import check_name, suggestion, validated
 from colourtag.models.tables import to_awkward
-from colourtag.processors.samples import Metadata, PathLike
+from colourtag.processors.inputs.samples import Metadata
 
 FORMAT_VERSION = 1
 PB_PER_FB = 1000

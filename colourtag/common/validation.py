@@ -2,13 +2,16 @@
 
 import difflib
 import re
-from typing import Annotated, Any, Literal, TypeVar, get_origin
+from typing import Annotated, Any, Literal, Self, TypeVar, get_origin
 
-from pydantic import AfterValidator, BaseModel, ValidationError, model_validator
+from pydantic import AfterValidator, BaseModel, Field, ValidationError, model_validator
 
-from colourtag.analysis.errors import ColourtagError
+from colourtag.common.errors import ColourtagError
 
 Model = TypeVar("Model", bound=BaseModel)
+Positive = Annotated[float, Field(gt=0)]
+NonNegative = Annotated[float, Field(ge=0)]
+Share = Annotated[float, Field(ge=0, lt=1)]
 
 
 def check_name(name: str) -> str:
@@ -50,6 +53,13 @@ class Strict(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
             if isinstance(value, str) and get_origin(cls.model_fields[key].annotation) is Literal:
                 tidied[key] = value.strip().lower()
         return tidied
+
+    @model_validator(mode="after")
+    def _ranges_ascend(self) -> Self:
+        for name, value in self:
+            if name.endswith("_range") and value[0] >= value[1]:
+                raise ValueError(f"{name} must be [lower, upper]")
+        return self
 
 
 def validated(model: type[Model], content: Any, source: object) -> Model:

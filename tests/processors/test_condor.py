@@ -16,9 +16,9 @@ import pytest
 from support import COMMAND, DEMO, ROOT, assert_same_run, run, split_file
 
 import colourtag
-from colourtag.analysis.validation import validated
-from colourtag.models.files import read_toml
-from colourtag.processors.condor import CondorSettings, _Job, job_options
+from colourtag.common.typed_files import read_toml
+from colourtag.common.validation import validated
+from colourtag.processors.execution.condor import CondorSettings, _Job, job_options
 
 OUTPUT = "out $(x), y"
 needs_pool = pytest.mark.skipif(not shutil.which("condor_submit"), reason="needs an HTCondor pool")

@@ -1,0 +1,1 @@
+"""What any program needs: errors, files, locks, progress, validation. Imports nothing else of ours."""

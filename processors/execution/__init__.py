@@ -1,0 +1,1 @@
+"""Planning chunks, and doing them in this process or on Dask."""
