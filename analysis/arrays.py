@@ -1,12 +1,19 @@
 """Per-event lists as flat arrays with offsets, which numba, FastJet and Arrow all take without a copy."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 import numba
 import numpy as np
 
-# Division follows numpy, so that a kernel needs no check on each quotient.
-kernel = numba.njit(cache=True, error_model="numpy")
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """Compile a loop. Division follows numpy, so that it needs no check on each quotient."""
+    compiled = numba.njit(function, error_model="numpy")
+    with suppress(RuntimeError):  # no folder is writable, so each process compiles for itself
+        compiled.enable_caching()
+    return compiled
 
 
 class Ragged(NamedTuple):
@@ -50,6 +57,10 @@ def sums(offsets: np.ndarray, values: np.ndarray) -> np.ndarray:
     return np.bincount(owners(offsets), values, len(offsets) - 1).astype(np.float64)
 
 
+def vector_sums(offsets: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    return np.stack([sums(offsets, column) for column in rows.T], axis=1)
+
+
 def rows_of(offsets: np.ndarray, lists: np.ndarray) -> Ragged:
     """The row numbers of some lists, chosen by index or by mask."""
     starts, counts = offsets[:-1][lists], np.diff(offsets)[lists]
@@ -60,6 +71,19 @@ def rows_of(offsets: np.ndarray, lists: np.ndarray) -> Ragged:
 def rows_where(offsets: np.ndarray, keep: np.ndarray) -> Ragged:
     rows = np.flatnonzero(keep)
     return Ragged(np.searchsorted(rows, offsets), rows)
+
+
+def ranks(offsets: np.ndarray) -> np.ndarray:
+    """For each row, its position in its list."""
+    return np.arange(offsets[-1]) - offsets[owners(offsets)]
+
+
+def nth(offsets: np.ndarray, values: np.ndarray, position: int, default: float) -> np.ndarray:
+    """For each list its row at a position, or the default where it is too short."""
+    found = np.full((len(offsets) - 1, *values.shape[1:]), default, values.dtype)
+    long_enough = np.diff(offsets) > position
+    found[long_enough] = values[offsets[:-1][long_enough] + position]
+    return found
 
 
 def joined(*parts: Particles) -> Particles:

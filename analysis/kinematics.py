@@ -24,6 +24,10 @@ def polar(p4: np.ndarray) -> np.ndarray:
     return out
 
 
+def pseudorapidity(p4: np.ndarray) -> np.ndarray:
+    return np.arcsinh(p4[:, 2] / np.hypot(p4[:, 0], p4[:, 1]))
+
+
 def wrap(angle: np.ndarray) -> np.ndarray:
     """Into (-π, π]."""
     return angle - 2 * np.pi * np.ceil(angle / (2 * np.pi) - 0.5)

@@ -1,15 +1,26 @@
 """Every number of the analysis, with its default. docs/settings.md describes them."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from colourtag.analysis.statistics.settings import Fit
 from colourtag.common.validation import NonNegative, Positive, Share, Strict
 
 Level = Literal["truth", "reco"]
 LEVELS: tuple[Level, ...] = ("truth", "reco")
-VariationName = Literal["energy_scale", "track_loss", "event_weights", "b_tagging", "luminosity", "normalisation"]
+Rate = Annotated[float, Field(ge=0, le=1)]
+
+# How the built-in analyses differ from the defaults.
+ANALYSES: dict[str, dict[str, dict[str, Any]]] = {
+    "default": {},
+    "paper": {"labelling": {"method": "partons"}, "leptons": {"remove": False}, "pileup": {"subtract": False}},
+    "vh": {
+        "labelling": {"method": "leading"},
+        "channels": {"use": ("0_leptons", "1_lepton", "2_leptons")},
+        "b_tagging": {"weights": True},
+    },
+}
 
 
 class Section(Strict, frozen=True):
@@ -29,11 +40,13 @@ class Input(Section, frozen=True):
     tracks: str = "EFlowTrack"
     photons: str = "EFlowPhoton"
     neutral_hadrons: str = "EFlowNeutralHadron"
+    particle_flow: str = "ParticleFlowCandidate"
     towers: str = "Tower"
     missing_et: str = "MissingET"
     electrons: str = "Electron"
     muons: str = "Muon"
     chunk_size: int = Field(default=10_000, gt=0)
+    allow_repeated_events: bool = False
 
 
 class Truth(Section, frozen=True):
@@ -50,7 +63,26 @@ class Reco(Section, frozen=True):
     pileup_flags: tuple[Literal["IsRecoPU", "IsPU"], ...] = ("IsRecoPU", "IsPU")
 
 
+class Leptons(Section, frozen=True):
+    remove: bool = True
+    min_pt: NonNegative = 7.0
+    max_eta: Positive = 2.5
+    isolation_radius: Positive = 0.3
+    max_isolation: NonNegative = 0.1
+
+
+class Pileup(Section, frozen=True):
+    subtract: bool = True
+
+
+class OtherJets(Section, frozen=True):
+    radius: float = Field(default=0.4, ge=0.1, le=1.5)
+    min_pt: Positive = 30.0
+    min_delta_r: Positive = 1.0
+
+
 class Jet(Section, frozen=True):
+    choice: Literal["hardest", "all"] = "hardest"
     radius: float = Field(default=1.0, ge=0.1, le=1.5)  # below π/2, no two constituents are more than π apart in φ
     min_pt: Positive = 250.0
     max_rapidity: Positive = 1.5
@@ -63,7 +95,7 @@ class Subjets(Section, frozen=True):
 
 
 class Labelling(Section, frozen=True):
-    method: Literal["partons", "hadrons"] = "partons"
+    method: Literal["hadrons", "partons", "leading"] = "hadrons"
     parton_statuses: tuple[int, ...] = Field(default=(23,), min_length=1)
     min_pt: NonNegative = 5.0
     max_delta_r: Positive = 0.2
@@ -74,6 +106,34 @@ class Selection(Section, frozen=True):
     min_missing_et: NonNegative = 0.0
     lepton_veto: bool = False
     lepton_min_pt: NonNegative = 7.0
+
+
+class Channels(Section, frozen=True):
+    use: tuple[str, ...] = ()
+    vector_pt_edges: tuple[Positive, ...] = Field(default=(250.0, 400.0), min_length=1)
+    leading_lepton_min_pt: NonNegative = 27.0
+    min_delta_phi_degrees: NonNegative = 120.0
+    electron_min_missing_pt: NonNegative = 50.0
+    pair_mass_range: tuple[NonNegative, NonNegative] = (66.0, 116.0)
+    max_delta_y: Positive = 1.4
+
+
+class BTagging(Section, frozen=True):
+    """Each rate is one number, or one for each range of the subjet's pT between `pt_edges`."""
+
+    weights: bool = False
+    b: Rate | tuple[Rate, ...] = 0.7
+    c: Rate | tuple[Rate, ...] = 0.1
+    light: Rate | tuple[Rate, ...] = 0.003
+    pt_edges: tuple[Positive, ...] = ()
+    max_rapidity: Positive = 2.5
+
+    @model_validator(mode="after")
+    def _a_rate_for_each_range(self) -> Self:
+        ranges = len(self.pt_edges) + 1
+        if any(isinstance(rates, tuple) and len(rates) != ranges for rates in (self.b, self.c, self.light)):
+            raise ValueError(f"a list of rates needs {ranges} of them: one more than pt_edges")
+        return self
 
 
 class D2(Section, frozen=True):
@@ -98,7 +158,7 @@ class Normalisation(Section, frozen=True):
 class Systematics(Section, frozen=True):
     """Relative sizes. `run` fills those named in `variations`; `fit` always has the ones that only scale."""
 
-    variations: tuple[VariationName, ...] = ()
+    variations: tuple[str, ...] = ()
     energy_scale: Share = 0.02
     track_loss: Share = 0.01
     b_tagging: Share = 0.05
@@ -111,16 +171,29 @@ class Settings(Section, frozen=True):
     input: Input = Input()
     truth: Truth = Truth()
     reco: Reco = Reco()
+    leptons: Leptons = Leptons()
+    pileup: Pileup = Pileup()
     jet: Jet = Jet()
     subjets: Subjets = Subjets()
     labelling: Labelling = Labelling()
     selection: Selection = Selection()
+    other_jets: OtherJets = OtherJets()
+    channels: Channels = Channels()
+    b_tagging: BTagging = BTagging()
     d2: D2 = D2()
     soft_drop: SoftDrop = SoftDrop()
     lund: Lund = Lund()
     normalisation: Normalisation = Normalisation()
     systematics: Systematics = Systematics()
     fit: Fit = Fit()
+
+    @model_validator(mode="after")
+    def _sections_agree(self) -> Self:
+        if self.channels.use and not (self.leptons.remove and self.b_tagging.weights):
+            raise ValueError("[channels] need `remove = true` under [leptons], and `weights = true` under [b_tagging]")
+        if self.b_tagging.weights and self.labelling.method == "partons":
+            raise ValueError("[b_tagging] weights need the subjets' flavours, which parton labels do not give")
+        return self
 
     def flat(self, *prefixes: str) -> dict[str, Any]:
         """As {"section.key": value}: all settings, or those whose names start with one of the prefixes."""

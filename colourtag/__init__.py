@@ -4,25 +4,27 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from colourtag.analysis.observables import Observable as Observable
     from colourtag.common.errors import ColourtagError as ColourtagError
     from colourtag.demonstration import demo as demo
     from colourtag.fitting.command import fit as fit
     from colourtag.generation.chain import generate as generate
+    from colourtag.processors.constituent_arrays import tag_constituents as tag_constituents
     from colourtag.processors.jet_arrays import lazy_jets as lazy_jets
     from colourtag.processors.jet_arrays import read_events as read_events
     from colourtag.processors.jet_arrays import tag_jets as tag_jets
     from colourtag.processors.processor import JetProcessor as JetProcessor
-    from colourtag.processors.runner import run as run
     from colourtag.processors.storage.run_folder import Run as Run
-    from colourtag.processors.user_observables import Observable as Observable
     from colourtag.reporting.page import report as report
     from colourtag.retraining.command import train as train
+    from colourtag.running import run as run
+    from colourtag.skimming import skim as skim
 
 # Imported on first use: the libraries behind them take seconds to load, which `--help` should not wait for.
 _HOMES = {
     "ColourtagError": "common.errors",
     "JetProcessor": "processors.processor",
-    "Observable": "processors.user_observables",
+    "Observable": "analysis.observables",
     "Run": "processors.storage.run_folder",
     "demo": "demonstration",
     "fit": "fitting.command",
@@ -30,7 +32,9 @@ _HOMES = {
     "lazy_jets": "processors.jet_arrays",
     "read_events": "processors.jet_arrays",
     "report": "reporting.page",
-    "run": "processors.runner",
+    "run": "running",
+    "skim": "skimming",
+    "tag_constituents": "processors.constituent_arrays",
     "tag_jets": "processors.jet_arrays",
     "train": "retraining.command",
 }

@@ -1,14 +1,14 @@
 """Noticing jets that are unlike those a tagger was trained on."""
 
-from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from colourtag.analysis.arrays import rows_where, sums
-from colourtag.models.card import Card
 from colourtag.models.tables import ragged
+from colourtag.models.tagger import Tagger
 
 OUTER_RADIUS = 0.7
 TAIL = 0.05  # of the training jets, on each side of the typical range
@@ -35,30 +35,30 @@ def typical_ranges(table: pa.Table) -> dict[str, list[float]]:
     return {name: np.quantile(values, [TAIL, 1 - TAIL]).tolist() for name, values in watched(table).items()}
 
 
-class Drift:
-    """Counts a sample's jets beyond the typical ranges of each tagger."""
+def counts(table: pa.Table, taggers: Sequence[Tagger]) -> dict[str, Any]:
+    """How many jets lie beyond each tagger's typical ranges, by "COLUMN SIDE" and tagger. Chunks add up."""
+    beyond: dict[str, dict[str, int]] = {}
+    quantities = watched(table) if taggers else {}
+    for tagger in taggers:
+        for column, (low, high) in tagger.card.typical.items():
+            if column in quantities:
+                beyond.setdefault(f"{column} below", {})[tagger.name] = int(np.sum(quantities[column] < low))
+                beyond.setdefault(f"{column} above", {})[tagger.name] = int(np.sum(quantities[column] > high))
+    return {"jets": len(table), "beyond": beyond}
 
-    def __init__(self, cards: Mapping[str, Card]) -> None:
-        self.cards, self.jets = cards, 0
-        self.beyond: Counter[tuple[str, str, str]] = Counter()
 
-    def fill(self, table: pa.Table) -> None:
-        self.jets += len(table)
-        quantities = watched(table) if self.cards else {}
-        for tagger, card in self.cards.items():
-            for column in card.typical.keys() & quantities.keys():
-                values, (low, high) = quantities[column], card.typical[column]
-                self.beyond[column, "below", tagger] += int(np.sum(values < low))
-                self.beyond[column, "above", tagger] += int(np.sum(values > high))
-
-    def warning(self) -> str | None:
-        chance = TAIL * self.jets + 5 * np.sqrt(TAIL * self.jets) + 2
-        found = {key: count for key, count in self.beyond.items() if count > max(ALARM * self.jets, chance)}
-        if not found:
-            return None
-        worst = {(column, side): count for (column, side, _), count in sorted(found.items(), key=lambda item: item[1])}
-        shifts = ", ".join(f"{n / self.jets:.0%} have {column} {side}" for (column, side), n in sorted(worst.items()))
-        return (
-            f"the jets are unlike those that trained {', '.join(sorted({key[2] for key in found}))}: {shifts} the "
-            f"usual range, against {TAIL:.0%} in training. Retrain on such events with `colourtag train`."
-        )
+def warning(counted: dict[str, Any]) -> str | None:
+    jets = counted["jets"]
+    by_chance = TAIL * jets + 5 * np.sqrt(TAIL * jets) + 2
+    too_many = max(ALARM * jets, by_chance)
+    shifts, taggers = [], set()
+    for side, by_tagger in sorted(counted["beyond"].items()):
+        if (most := max(by_tagger.values())) > too_many:
+            shifts.append(f"{most / jets:.0%} have {side}")
+            taggers |= {name for name, count in by_tagger.items() if count > too_many}
+    if not shifts:
+        return None
+    return (
+        f"the jets are unlike those that trained {', '.join(sorted(taggers))}: {', '.join(shifts)} the usual range, "
+        f"against {TAIL:.0%} in training. Retrain on such events with `colourtag train`."
+    )

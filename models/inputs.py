@@ -12,13 +12,19 @@ import pyarrow as pa
 
 from colourtag.analysis.arrays import kernel, owners, sums
 from colourtag.analysis.kinematics import wrap
+from colourtag.analysis.observables import observables
 from colourtag.analysis.settings import Level, Settings
 from colourtag.models.tables import ragged
 
 Inputs = Mapping[str, Sequence[str]]  # for each input of an ONNX file, its features in order
 
 # Inputs with a row for each constituent or splitting, or with a shape of their own. Any other has a row for each jet.
-STRUCTURED = ("lund_image", "constituents", "constituent_jet", "splittings", "splitting_jet", "splitting_neighbours")
+# Beside each, the settings that define it.
+STRUCTURED: dict[str, tuple[str, ...]] = {
+    "lund_image": ("lund.",),
+    "constituents": ("subjets.",),
+    **dict.fromkeys(("constituent_jet", "splittings", "splitting_jet", "splitting_neighbours"), ()),
+}
 # Features of a jet that are not columns of its table.
 DERIVED = ("is_reco", "frame_jet_y", "frame_dy", "frame_dphi", "delta_r_ab", "charge_gap")
 CORE = 0.01  # distances are softened on about the scale of a calorimeter cell
@@ -27,12 +33,14 @@ CONES = np.array([0.05, 0.15])
 
 def defining_settings(inputs: Inputs, level: Level, settings: Settings) -> dict[str, Any]:
     """The settings that give these inputs their meaning, as opposed to those that only choose events."""
-    names = {*inputs, *(feature for features in inputs.values() for feature in features)}
-    own = {"d2": "d2.", "lund_image": "lund.", "jet_softdrop_mass": "soft_drop."}
-    prefixes = [f"{level}.", "jet.radius", *(own[name] for name in names & own.keys())]
-    per_jet = {feature for name, features in inputs.items() if name not in STRUCTURED for feature in features}
-    if "constituents" in inputs or per_jet - {"is_reco"}:
-        prefixes.append("subjets.")
+    prefixes = [f"{level}.", "jet.radius"]
+    for name, features in inputs.items():
+        prefixes += STRUCTURED.get(name, ())
+        for feature in () if name in STRUCTURED else features:
+            if feature in observables():
+                prefixes += observables()[feature].defined_by
+            elif feature != "is_reco":  # derived features, scores and users' observables may rest on the subjets
+                prefixes.append("subjets.")
     return settings.flat(*prefixes)
 
 

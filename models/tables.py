@@ -41,3 +41,12 @@ def ragged(table: pa.Table, name: str) -> Ragged:
     lists = table[name].combine_chunks()
     offsets = lists.offsets.to_numpy().astype(np.int64)
     return Ragged(offsets - offsets[0], lists.flatten().to_numpy())
+
+
+def column(table: pa.Table, name: str) -> np.ndarray | Ragged:
+    return ragged(table, name) if pa.types.is_list(table[name].type) else table[name].to_numpy()
+
+
+def zipped(lists: Mapping[str, Ragged]) -> ak.Array:
+    """Lists that share their offsets, as lists of records."""
+    return ak.zip({name: ak.unflatten(values, np.diff(offsets)) for name, (offsets, values) in lists.items()})

@@ -3,7 +3,8 @@
 import functools
 import graphlib
 import hashlib
-from collections.abc import Collection, Iterable, Sequence
+import os
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -13,12 +14,14 @@ import pyarrow as pa
 
 from colourtag.analysis.settings import LEVELS, Level, Settings, differences
 from colourtag.common.errors import ColourtagError, ModelMismatchError
+from colourtag.common.files import PathLike
 from colourtag.common.typed_files import read_json, read_limited
 from colourtag.common.validation import check_name, suggestion, validated
 from colourtag.models.card import Card
 from colourtag.models.inputs import DERIVED, STRUCTURED, JetInputs, defining_settings
 
 SHIPPED = Path(__file__).parent / "pretrained"
+Models = PathLike | Sequence[PathLike] | None
 JETS_PER_CALL = 128  # keeps a network's activations in the cache
 RETRAIN = "Train taggers for this run with `colourtag train`, on a run made with `--models none`."
 
@@ -90,9 +93,10 @@ class Tagger:
         return scores.clip(0, 1)
 
 
-def load_taggers(folders: Iterable[Path], level: Level) -> list[Tagger]:
+def load_taggers(models: Models, level: Level) -> list[Tagger]:
     """The taggers of a level, each after those whose scores it takes. Later folders win on a shared name."""
-    folders, taggers = list(folders), {}
+    names = [models] if isinstance(models, str | os.PathLike) else models or []
+    folders, taggers = [SHIPPED if name == "shipped" else Path(name) for name in names if name != "none"], {}
     for folder in folders:
         if not any(next((folder / other).glob("[!.]*/card.json"), None) for other in LEVELS):
             raise ColourtagError(f"{folder}: not a model folder: it has no LEVEL/TAGGER/card.json")
@@ -114,14 +118,22 @@ def load_taggers(folders: Iterable[Path], level: Level) -> list[Tagger]:
 
 
 def scores(table: pa.Table, taggers: Sequence[Tagger], level: Level, lund_bins: int) -> dict[str, np.ndarray]:
-    """The `score_TAGGER` columns, each jet's from the file that was not trained on its event."""
+    """The `score_TAGGER` columns, each jet's from the file that was not trained on its event.
+
+    Jets with no `event_id` get the mean over the files.
+    """
     table = table.combine_chunks()  # or each `take` below would do it again
-    columns = {f"score_{tagger.name}": np.empty(len(table), np.float32) for tagger in taggers}
-    folds = fold_of(table["event_id"].to_numpy(), np.lcm.reduce([1, *(len(tagger.graphs) for tagger in taggers)]))
-    for fold in np.unique(folds) if taggers else ():
-        rows = np.flatnonzero(folds == fold)
-        for batch in np.array_split(rows, -(-len(rows) // JETS_PER_CALL)):
+    columns = {f"score_{tagger.name}": np.zeros(len(table), np.float32) for tagger in taggers}
+    folds = int(np.lcm.reduce([1, *(len(tagger.graphs) for tagger in taggers)]))
+    has_ids = "event_id" in table.column_names
+    for fold in range(folds) if taggers else ():
+        rows = (
+            np.flatnonzero(fold_of(table["event_id"].to_numpy(), folds) == fold) if has_ids else np.arange(len(table))
+        )
+        for start in range(0, len(rows), JETS_PER_CALL):
+            batch = rows[start : start + JETS_PER_CALL]
             inputs = JetInputs(table.take(batch), level, lund_bins)
             for tagger, (name, column) in zip(taggers, columns.items(), strict=True):
-                column[batch] = inputs.scores[name] = tagger.score(inputs, fold)
+                inputs.scores[name] = tagger.score(inputs, fold)
+                column[batch] += inputs.scores[name] / (1 if has_ids else folds)
     return columns

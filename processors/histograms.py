@@ -1,67 +1,108 @@
 """The histograms of a jet table."""
 
-from collections.abc import Iterable
+import functools
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 import hist
 import numpy as np
 import pyarrow as pa
 
-from colourtag.analysis.arrays import owners
+from colourtag.analysis.arrays import kernel, owners
 from colourtag.analysis.settings import Lund
 from colourtag.models.tables import ragged
 
-# Upper edges are exclusive, so those that a value can reach lie a little above it.
-ABOVE = 1 + 1e-6
+IMAGE, MEAN_IMAGE = "lund_image", "lund_mean"
 
 
-class Axis(NamedTuple):
+class Column(NamedTuple):
+    """A column that has a histogram. Runs record these, and reports read them back."""
+
+    name: str
     bins: int
     low: float
     high: float
     label: str
+    latex: str = ""
+    placeholder: float | None = None
 
 
-AXES = {
-    "jet_pt": Axis(100, 0, 2000, "Jet pT [GeV]"),
-    "jet_y": Axis(50, -2.5, 2.5, "Jet rapidity"),
-    "jet_phi": Axis(32, -np.pi, np.pi * ABOVE, "Jet azimuth"),
-    "jet_mass": Axis(80, 0, 400, "Jet mass [GeV]"),
-    "jet_softdrop_mass": Axis(80, 0, 400, "Soft-drop mass [GeV]"),
-    "mbb": Axis(80, 0, 400, "Mass of the b-subjets [GeV]"),
-    "n_constituents": Axis(100, -0.5, 199.5, "Constituents"),
-    "n_subjets": Axis(12, -0.5, 11.5, "Subjets"),
-    **{f"t_par_{name}": Axis(50, -0.005, 0.005, f"Parallel pull of {name}") for name in "ab"},
-    **{f"t_perp_{name}": Axis(50, -0.005, 0.005, f"Perpendicular pull of {name}") for name in "ab"},
-    **{f"theta_{name}": Axis(25, 0, np.pi * ABOVE, f"Pull angle of {name}") for name in "ab"},
-    "colour_ring": Axis(50, 0, 10, "Colour ring"),
-    "d2": Axis(50, 0, 5, "D2"),
-}
+class Binning:
+    """Where the bins of each histogram, with its overflows, lie in one array. The last place holds the total."""
 
+    def __init__(self, columns: tuple[Column, ...], lund: Lund) -> None:
+        self.columns, self.lund, regular = columns, lund, hist.axis.Regular
+        self.axes = {c.name: [regular(c.bins, c.low, c.high, name=c.name, label=c.label)] for c in columns}
+        self.axes[IMAGE] = [
+            regular(lund.bins, *lund.ln_inverse_delta_range, name="ln_inverse_delta", label="ln(1/Delta)"),
+            regular(lund.bins, *lund.ln_kt_range, name="ln_kt", label="ln(kT/GeV)"),
+        ]
+        self.shapes = {name: tuple(axis.extent for axis in axes) for name, axes in self.axes.items()}
+        self.places, self.size = {}, 1
+        for name, shape in self.shapes.items():
+            self.places[name] = slice(self.size - 1, self.size - 1 + int(np.prod(shape)))
+            self.size += int(np.prod(shape))
 
-def score_axes(taggers: Iterable[str]) -> dict[str, Axis]:
-    return {f"score_{name}": Axis(50, 0, ABOVE, f"{name} score") for name in taggers}
+    def __reduce__(self) -> tuple[object, ...]:
+        return binning, (self.columns, self.lund)
 
-
-class Histograms(dict[str, hist.Hist]):
-    """One for each axis, and `lund_image`. The placeholder -1 falls in the underflow."""
-
-    def __init__(self, axes: dict[str, Axis], lund: Lund) -> None:
-        super().__init__()
-        for name, (bins, low, high, label) in axes.items():
-            self[name] = hist.Hist.new.Reg(bins, low, high, name=name, label=label).Weight()
-        self["lund_image"] = (
-            hist.Hist.new.Reg(lund.bins, *lund.ln_inverse_delta_range, name="ln_inverse_delta", label="ln(1/Delta)")
-            .Reg(lund.bins, *lund.ln_kt_range, name="ln_kt", label="ln(kT/GeV)")
-            .Weight()
-        )
-
-    def fill(self, table: pa.Table, weights: np.ndarray) -> "Histograms":
-        for name, histogram in self.items():
-            if name != "lund_image":
-                histogram.fill(table[name].to_numpy(), weight=weights)
+    def fill(self, table: pa.Table, weights: Mapping[str, np.ndarray]) -> dict[str, "Histograms"]:
+        """A set of histograms for each way of weighting the jets. Their bins are found once for all."""
+        sums, matrix = np.zeros((self.size, len(weights), 2)), np.stack(list(weights.values()), axis=1, dtype=float)
+        jets = np.arange(len(table))
+        for column in self.columns:
+            bins = 1 + self.axes[column.name][0].index(table[column.name].to_numpy().astype(float))
+            _add(sums, self.places[column.name].start + np.asarray(bins, np.int64), jets, matrix)
         offsets, pixels = ragged(table, "lund_pixels")
-        across, up = self["lund_image"].axes
-        column, row = np.divmod(pixels, up.size)
-        self["lund_image"].fill(across.centers[column], up.centers[row], weight=weights[owners(offsets)])
-        return self
+        across, up = np.divmod(pixels.astype(np.int64), self.lund.bins)
+        bins = np.ravel_multi_index((1 + across, 1 + up), self.shapes[IMAGE])
+        _add(sums, self.places[IMAGE].start + bins, owners(offsets), matrix)
+        _add(sums, np.full(len(jets), self.size - 1), jets, matrix)
+        return {name: Histograms(self, sums[:, number].copy()) for number, name in enumerate(weights)}
+
+
+binning = functools.cache(Binning)
+
+
+@kernel
+def _add(sums: np.ndarray, places: np.ndarray, jets: np.ndarray, weights: np.ndarray) -> None:
+    for entry in range(len(places)):
+        for way in range(weights.shape[1]):
+            weight = weights[jets[entry], way]
+            sums[places[entry], way, 0] += weight
+            sums[places[entry], way, 1] += weight * weight
+
+
+class Histograms(Mapping[str, hist.Hist]):
+    """A Coffea accumulator that gives a `hist.Hist` for each column, `lund_image` and `lund_mean`.
+
+    It holds them in one array, since thousands of separate ones take longer to make, send and add than a chunk's
+    events take to analyse. The placeholder -1 falls in the underflow.
+    """
+
+    def __init__(self, binning: Binning, sums: np.ndarray) -> None:
+        self.binning, self.sums = binning, sums  # a row for each bin: the weights, and their squares
+
+    def __add__(self, other: "Histograms") -> "Histograms":
+        return Histograms(self.binning, self.sums + other.sums)
+
+    def __mul__(self, factor: float) -> "Histograms":
+        return Histograms(self.binning, self.sums * [factor, factor**2])
+
+    def __iter__(self) -> Iterator[str]:
+        return iter([*self.binning.axes, MEAN_IMAGE])
+
+    def __len__(self) -> int:
+        return len(self.binning.axes) + 1
+
+    def contents(self, name: str) -> np.ndarray:
+        """With the overflows, and a last axis of (value, variance)."""
+        if name == MEAN_IMAGE:
+            total = self.sums[-1, 0] or 1.0
+            return self.contents(IMAGE) / [total, total**2]
+        return self.sums[self.binning.places[name]].reshape(*self.binning.shapes[name], 2)
+
+    def __getitem__(self, name: str) -> hist.Hist:
+        histogram = hist.Hist(*self.binning.axes[IMAGE if name == MEAN_IMAGE else name], storage="weight")
+        histogram[...] = self.contents(name)
+        return histogram

@@ -2,39 +2,44 @@
 
 import os
 from collections.abc import Iterable
-from contextlib import closing
+from contextlib import closing, suppress
 from typing import Any
 
 import awkward as ak
 import numpy as np
-import pyarrow as pa
 
-from colourtag.analysis.events import needed_leaves
-from colourtag.analysis.settings import Level
-from colourtag.analysis.variations import NOMINAL
+from colourtag.analysis.observables import Observable
+from colourtag.analysis.settings import LEVELS, Level
 from colourtag.common.errors import BadFileError, ColourtagError
 from colourtag.common.files import PathLike
 from colourtag.models import tables
-from colourtag.processors.branches import field_of, from_awkward, locate
-from colourtag.processors.chunks import Chunk, Failed, Worker
+from colourtag.models.tagger import Models
 from colourtag.processors.configuration import Config, load_settings
-from colourtag.processors.delphes import DelphesFile
+from colourtag.processors.execution.chunks import Chunk, Failed, Worker
+from colourtag.processors.execution.plan import Plan
+from colourtag.processors.inputs.arrays import fields_of
+from colourtag.processors.inputs.coverage import require_samples_cover
+from colourtag.processors.inputs.leaves import Needs, UnsuitableError
+from colourtag.processors.inputs.root_files import DelphesFile
 from colourtag.processors.inputs.samples import SampleSource, load_samples
-from colourtag.processors.plan import Plan
-from colourtag.processors.processor import JetProcessor, Models
-from colourtag.processors.user_observables import Observable
+from colourtag.processors.processor import JetProcessor
 
 
 def _nominal_processor(level: Level, models: Models, config: Config, observables: Iterable[Observable]) -> JetProcessor:
-    processor = JetProcessor(level, models, config, observables)
-    if len(processor.levels) > 1:
-        raise ColourtagError("an array holds the jets of one level: truth or reco")
-    processor.variations = {NOMINAL: processor.variations[NOMINAL]}
-    return processor
+    if level not in LEVELS:
+        raise ColourtagError(f"an array holds the jets of one level: truth or reco, not '{level}'")
+    settings = load_settings(config)
+    kept = tuple(name for name in settings.systematics.variations if name == "event_weights")
+    nominal = settings.model_copy(update={"systematics": settings.systematics.model_copy(update={"variations": kept})})
+    return JetProcessor(level, models, nominal, observables, keep_jets=True)
 
 
-def _typetracer(table: pa.Table) -> ak.Array:
-    return ak.Array(tables.to_awkward(table).layout.to_typetracer(forget_length=True))
+def is_lazy(array: object) -> bool:
+    return hasattr(array, "map_partitions")
+
+
+def typetracer(array: ak.Array) -> ak.Array:
+    return ak.Array(array.layout.to_typetracer(forget_length=True))
 
 
 def tag_jets(
@@ -50,27 +55,31 @@ def tag_jets(
     `entry` is the position in `events`, and there is no `file`. Events in a dask-awkward array give lazy jets, which
     have no `entry` either.
     """
+    if isinstance(events, ak.Record):
+        events = ak.Array(events.layout.array[events.layout.at : events.layout.at + 1], behavior=events.behavior)
+    if not (isinstance(events, ak.Array) or is_lazy(events)) or not events.fields:
+        raise ColourtagError(
+            f"tag_jets takes an awkward array of Delphes events, not this {type(events).__name__}. For a file, use "
+            "read_events or lazy_jets; for jets that you have already, tag_constituents."
+        )
     processor = _nominal_processor(level, models, config, observables)
-    names, source = processor.settings.input, "the events"
 
-    def jets(events: ak.Array) -> pa.Table:
-        arrays = from_awkward(events, processor.leaves, names, source)
-        return processor.analyse([(0, arrays)], source).jets[NOMINAL, level].drop_columns("file")
-
-    if isinstance(events, ak.Array):
-        return tables.to_awkward(jets(events))
-
-    meta = _typetracer(processor.empty[NOMINAL, level].drop_columns(["file", "entry"]))
+    def jets_of(events: ak.Array) -> ak.Array:
+        is_masked = ak.to_numpy(ak.is_none(events)) if events.layout.is_option else np.zeros(len(events), bool)
+        present = ak.drop_none(events, axis=0) if events.layout.is_option else events
+        jets = processor.process(ak.Array(present.layout))["sample"]["jets"][level][0]
+        return ak.with_field(ak.without_field(jets, "file"), np.flatnonzero(~is_masked)[jets.entry], "entry")
 
     def partition(events: ak.Array) -> ak.Array:
         if ak.backend(events) != "typetracer":
-            return tables.to_awkward(jets(events).drop_columns("entry"))
+            return ak.without_field(jets_of(events), "entry")
         # Dask traces this call to learn which branches to read.
-        for field in locate(processor.leaves, names, lambda *leaf: field_of(events, *leaf), source).values():
-            ak.typetracer.touch_data(field)
-        return meta
+        for names_of_leaf in fields_of(events, processor.needs, "the events").values():
+            for field in names_of_leaf:
+                ak.typetracer.touch_data(field)
+        return typetracer(partition(ak.Array(events.layout.form.length_zero_array())))
 
-    return events.map_partitions(partition, meta=meta, label="tag-jets")
+    return events.map_partitions(partition, label="tag-jets") if is_lazy(events) else jets_of(events)
 
 
 def lazy_jets(
@@ -85,42 +94,45 @@ def lazy_jets(
     import dask_awkward
 
     processor = _nominal_processor(level, models, config, observables)
-    samples = load_samples(files)
-    if len(samples) > 1:
-        raise ColourtagError(f"an array holds the jets of one sample, not of {', '.join(s.name for s in samples)}")
-    processor.check_skim(samples[0].name, samples[0].metadata)
-    with closing(Worker(processor)) as worker:
-        chunks = Plan(samples, worker, None).all_chunks()
-    empty = processor.empty[NOMINAL, level]
+    sample, *others = load_samples(files)
+    if others:
+        raise ColourtagError(f"an array holds the jets of one sample, not of {sample.name} and {others[0].name}")
+    require_samples_cover({sample.name: sample.metadata}, processor.settings)
 
-    def partition(chunk: Chunk) -> ak.Array:
-        with closing(Worker(processor)) as worker:
-            result = worker(chunk)
+    def jets_of(chunk: Chunk, worker: Worker) -> ak.Array:
+        result = worker(chunk)
         if isinstance(result, Failed):
             raise BadFileError(result.message)
-        content = result.tables.get(f"{NOMINAL}/{level}")
-        return tables.to_awkward(tables.deserialised(content) if content else empty)
+        return tables.to_awkward(tables.deserialised(result.tables[f"nominal/{level}"]))
 
-    numbers = range(len(chunks))  # Dask would take a tuple for a task
-    return dask_awkward.from_map(
-        lambda number: partition(chunks[number]), numbers, meta=_typetracer(empty), label="lazy-jets"
-    )
+    def partition(number: int) -> ak.Array:
+        with closing(Worker(processor)) as worker:
+            return jets_of(chunks[number], worker)
+
+    with closing(Worker(processor)) as worker:
+        plan = Plan([sample], worker)
+        plan.try_first_files()
+        chunks = list(plan.chunks(None))
+        if faults := [state.error for state in plan.files if state.error]:
+            raise BadFileError("\n".join(faults))
+        no_jets = jets_of(chunks[-1]._replace(start=0, stop=0), worker)
+    return dask_awkward.from_map(partition, range(len(chunks)), meta=typetracer(no_jets), label="lazy-jets")
+
+
+class _AtEitherLevel(Needs):
+    def locate(self, find: Any, source: str) -> dict[Any, Any]:
+        found: dict[Any, Any] = {}
+        for level in LEVELS:
+            with suppress(UnsuitableError):
+                found |= Needs(self.settings, (level,)).locate(find, source)
+        return found or super().locate(find, source)
 
 
 def read_events(path: PathLike, start: int = 0, stop: int | None = None, *, config: Config = None) -> ak.Array:
     """The leaves of a Delphes file that `tag_jets` needs at either level, as `events.Particle.PT` and so on."""
-    settings = load_settings(config)
-    required = needed_leaves(settings, ["truth"])
-    leaves = [
-        *required,
-        *(leaf._replace(required=False) for leaf in needed_leaves(settings, ["reco"]) if leaf not in required),
-    ]
-    with closing(DelphesFile(os.fspath(path), None, leaves, settings.input)) as file:
-        events = file.read(*slice(start, stop).indices(file.entries)[:2])
-    collections = {
-        getattr(settings.input, name): ak.zip(
-            {leaf: ak.unflatten(values, np.diff(offsets)) for leaf, (offsets, values) in found.items()}
-        )
-        for name, found in events.items()
-    }
-    return ak.zip(collections, depth_limit=1)
+    needs = _AtEitherLevel(load_settings(config), LEVELS)
+    with closing(DelphesFile(os.fspath(path), None, needs)) as file:
+        collections = file.read(*slice(start, stop).indices(file.entries)[:2])
+    return ak.zip(
+        {needs.collection_name(name): tables.zipped(found) for name, found in collections.items()}, depth_limit=1
+    )

@@ -2,18 +2,20 @@
 
 import numpy as np
 
-from colourtag.analysis.arrays import rows_where
-from colourtag.analysis.clustering import Jets
+from colourtag.analysis.arrays import nth, rows_where
 from colourtag.analysis.kinematics import delta_r2
+from colourtag.analysis.objects.jets import Jets
+from colourtag.analysis.observables import UNDEFINED, built_in
 
-UNDEFINED = -1.0
 
-
-def colour_ring(subjets: Jets, is_b: np.ndarray, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+def colour_ring(jets: Jets) -> np.ndarray:
     """Of the hardest unlabelled subjet, where there is one."""
-    offsets, unlabelled = rows_where(subjets.offsets, ~is_b)
-    found = np.diff(offsets) > 0
-    k, a, b = subjets.polar[unlabelled[offsets[:-1][found]]], a[found], b[found]
-    ring = np.full(len(found), UNDEFINED)
-    ring[found] = (delta_r2(k, a) + delta_r2(k, b)) / delta_r2(a, b)
-    return ring
+    subjets, a, b = jets.subjets.clustered, jets.subjet("a"), jets.subjet("b")
+    offsets, unlabelled = rows_where(subjets.offsets, ~jets.subjets.is_b)
+    k = nth(offsets, subjets.polar[unlabelled], 0, 0.0)
+    return np.where(np.diff(offsets) > 0, (delta_r2(k, a) + delta_r2(k, b)) / delta_r2(a, b), UNDEFINED)
+
+
+DECLARED = [
+    built_in("colour_ring", colour_ring, (50, 0, 10), "Colour ring", placeholder=UNDEFINED, defined_by=("subjets.",))
+]

@@ -3,8 +3,8 @@
 import numpy as np
 
 from colourtag.analysis.arrays import kernel, owners, sums
-
-UNDEFINED = -1.0
+from colourtag.analysis.objects.jets import Jets, hardest_first
+from colourtag.analysis.observables import UNDEFINED, built_in
 
 
 def _correlators_quadratic(
@@ -48,3 +48,11 @@ def d2(offsets: np.ndarray, pt: np.ndarray, dy: np.ndarray, dphi: np.ndarray, be
     z = pt / sums(offsets, pt)[owners(offsets)]
     e2, e3 = _correlators_quadratic(offsets, z, dy, dphi) if beta == 2 else _correlators(offsets, z, dy, dphi, beta)
     return np.divide(np.maximum(e3, 0), e2**3, out=np.full(len(e2), UNDEFINED), where=e2**3 > 0)
+
+
+def _of_jets(jets: Jets) -> np.ndarray:
+    found = hardest_first(jets)
+    return d2(found.offsets, found.pt, found.dy, found.dphi, jets.settings.d2.beta)
+
+
+DECLARED = [built_in("d2", _of_jets, (50, 0, 5), "D2", latex="$D_2$", placeholder=UNDEFINED, defined_by=("d2.",))]

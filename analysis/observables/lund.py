@@ -1,13 +1,15 @@
-"""What a jet's Cambridge/Aachen tree gives: Lund coordinates (arXiv:1807.04758), the image and the groomed mass."""
+"""What a jet's Cambridge/Aachen tree gives: Lund coordinates (arXiv:1807.04758) and the image."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from colourtag.analysis.arrays import Ragged, owners, rows_where
-from colourtag.analysis.clustering import Tree
+from colourtag.analysis.arrays import Ragged, owners
+from colourtag.analysis.clustering import Tree, cambridge_aachen_tree
 from colourtag.analysis.kinematics import MASS, PT, offset
-from colourtag.analysis.settings import Lund, SoftDrop
+from colourtag.analysis.objects.jets import Jets, once
+from colourtag.analysis.observables import Observable, built_in
+from colourtag.analysis.settings import Lund
 
 # Constituents at one position split at Δ = 0 with no mass. Logarithms stop here, far outside the image.
 SMALLEST = 1e-6
@@ -50,14 +52,27 @@ def pixels(tree: Tree, coordinates: Splittings, axes: Lund) -> Ragged:
     return Ragged(np.searchsorted(lit, np.arange(len(tree.offsets)) * size), (lit % size).astype(np.int16))
 
 
-def soft_drop_mass(tree: Tree, coordinates: Splittings, jets: np.ndarray, radius: float, rule: SoftDrop) -> np.ndarray:
-    """The mass at the first primary splitting that passes, or else of the one constituent that is left."""
-    passes = np.exp(coordinates.ln_z) > rule.z_cut * (np.exp(coordinates.ln_delta) / radius) ** rule.beta
-    mass = jets[:, MASS].copy()
-    offsets, rows = rows_where(tree.offsets, tree.primary)
-    splits = np.diff(offsets) > 0
-    mass[splits] = tree.harder[rows[offsets[1:][splits] - 1], MASS]
-    offsets, rows = rows_where(tree.offsets, tree.primary & passes)
-    stops = np.diff(offsets) > 0
-    mass[stops] = tree.joint[rows[offsets[:-1][stops]], MASS]
-    return mass
+@once
+def lund_tree(jets: Jets) -> tuple[Tree, Splittings]:
+    tree = cambridge_aachen_tree(jets.constituents)
+    return tree, splittings(tree)
+
+
+def _list_of(quantity: str) -> Observable:
+    def values(jets: Jets) -> Ragged:
+        tree, coordinates = lund_tree(jets)
+        return Ragged(tree.offsets, getattr(coordinates, quantity).astype(np.float32))
+
+    return built_in(f"splitting_{quantity}", values)
+
+
+def parents(jets: Jets) -> Ragged:
+    tree, _ = lund_tree(jets)
+    return Ragged(tree.offsets, tree.parent.astype(np.int32))
+
+
+DECLARED = [
+    built_in("lund_pixels", lambda jets: pixels(*lund_tree(jets), jets.settings.lund), defined_by=("lund.",)),
+    *map(_list_of, Splittings._fields),
+    built_in("splitting_parent", parents),
+]

@@ -2,14 +2,17 @@
 
 import numpy as np
 
-from colourtag.analysis.arrays import Particles, owners, sums
+from colourtag.analysis.arrays import owners, sums
 from colourtag.analysis.kinematics import PT, offset, polar
+from colourtag.analysis.objects.jets import Jets, once
+from colourtag.analysis.observables import ABOVE, UNDEFINED, Observable, built_in
 
-UNDEFINED = -1.0
 
-
-def pull(members: Particles, subjet: np.ndarray, partner: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """(t_par, t_perp, theta) of each subjet, against the direction to its partner."""
+@once
+def pull(jets: Jets, name: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """(t_par, t_perp, theta) of a or b, against the direction to the other."""
+    subjet, partner = jets.subjet(name), jets.subjet("b" if name == "a" else "a")
+    members = jets.subjets.particles.at(jets.subjets.clustered.members.take(jets.subjet_row(name)))
     points, own = polar(members.p4), subjet[owners(members.offsets)]
     dy, dphi = offset(points, own)
     weight = points[:, PT] / own[:, PT] * np.hypot(dy, dphi)
@@ -20,3 +23,25 @@ def pull(members: Particles, subjet: np.ndarray, partner: np.ndarray) -> tuple[n
     parallel = np.where(several, (t_y * n_y + t_phi * n_phi) / length, 0.0)
     perpendicular = np.where(several, (t_phi * n_y - t_y * n_phi) / length, 0.0)
     return parallel, perpendicular, np.where(several, np.arctan2(np.abs(perpendicular), parallel), UNDEFINED)
+
+
+def _of_subjet(name: str) -> list[Observable]:
+    def declared(number: int, quantity: str, bins: tuple, label: str, latex: str, **details: float) -> Observable:
+        return built_in(
+            f"{quantity}_{name}",
+            lambda jets: pull(jets, name)[number],
+            bins,
+            f"{label} of {name}",
+            latex=latex,
+            defined_by=("subjets.",),
+            **details,
+        )
+
+    return [
+        declared(0, "t_par", (50, -0.005, 0.005), "Parallel pull", rf"$t_{{\parallel {name}}}$"),
+        declared(1, "t_perp", (50, -0.005, 0.005), "Perpendicular pull", rf"$t_{{\perp {name}}}$"),
+        declared(2, "theta", (25, 0, np.pi * ABOVE), "Pull angle", rf"$\theta_{name}$ [rad]", placeholder=UNDEFINED),
+    ]
+
+
+DECLARED = [*_of_subjet("a"), *_of_subjet("b")]

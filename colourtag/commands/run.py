@@ -19,7 +19,7 @@ def run(
     models: Annotated[
         list[str] | None, Option(metavar="DIR|shipped|none", help="Taggers; may be repeated. [default: shipped]")
     ] = None,
-    config: Annotated[Path | None, Option(metavar="FILE.toml", help="Settings that differ from the defaults.")] = None,
+    config: Annotated[str | None, Option(metavar="paper|vh|FILE.toml", help="The analysis, or your settings.")] = None,
     observables: Annotated[Path | None, Option(metavar="FILE.py", help="A file that defines Observables.")] = None,
     workers: Workers = None,
     scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Use this Dask cluster.")] = None,
@@ -30,7 +30,7 @@ def run(
     overwrite: Annotated[bool, Option("--overwrite", help="Replace a different run in the folder.")] = False,
 ) -> None:
     """Select and tag jets; write tables, histograms and a cutflow. The same command resumes."""
-    from colourtag.processors.user_observables import observables_in
+    from colourtag.processors.inputs.user_observables import observables_in
 
     finished = colourtag.run(
         inputs,

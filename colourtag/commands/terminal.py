@@ -34,10 +34,11 @@ def show_run(run: "Run") -> None:
     notes += [f"{file['path']} is a copy of {file['copy_of']}, and counts once" for file in run.info["duplicate_files"]]
     for note in notes + run.info["warnings"]:
         typer.echo(f"warning: {note}", err=True)
-    if reused := run.info["timing"]["chunks_reused"]:
-        typer.echo(
-            f"{reused} of {run.info['timing']['chunks']} chunks were done before; all outputs were written anew."
-        )
+    timing = run.info["timing"]
+    if timing["is_unchanged"]:
+        typer.echo("This run was finished already, and nothing was written.")
+    elif timing["chunks_reused"]:
+        typer.echo(f"{timing['chunks_reused']} of {timing['chunks']} chunks were done before.")
     show_path("Run", run.path)
 
 

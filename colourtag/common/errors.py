@@ -12,6 +12,10 @@ class BadFileError(ColourtagError):
     """An input file cannot be read, wholly or in part."""
 
 
+class NewerFormatError(ColourtagError):
+    """A folder was written by a later release."""
+
+
 class ModelMismatchError(ColourtagError):
     """A tagger was made for other inputs than those it would get."""
 

@@ -29,12 +29,17 @@ def read_json(path: Path) -> Any:
         raise ColourtagError(f"{path}: not valid JSON (no comments, no comma after a last item): {cause}") from None
 
 
-def read_toml(path: Path) -> dict[str, Any]:
+def read_text(path: Path) -> str:
     try:
-        text = io.TextIOWrapper(io.BytesIO(read_limited(path)), "utf-8-sig").read()
-        return tomllib.loads(text)
+        return io.TextIOWrapper(io.BytesIO(read_limited(path)), "utf-8-sig").read()
     except UnicodeDecodeError:
-        raise ColourtagError(f"{path}: not UTF-8 text, which TOML must be; save it as UTF-8") from None
+        raise ColourtagError(f"{path}: not UTF-8 text; save it as UTF-8") from None
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    text = read_text(path)
+    try:
+        return tomllib.loads(text)
     except (ValueError, RecursionError) as error:
         raise ColourtagError(f"{path}: not valid TOML: {_with_line(error, text)}") from None
 

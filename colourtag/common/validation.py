@@ -59,6 +59,8 @@ class Strict(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
         for name, value in self:
             if name.endswith("_range") and value[0] >= value[1]:
                 raise ValueError(f"{name} must be [lower, upper]")
+            if name.endswith("_edges") and list(value) != sorted(set(value)):
+                raise ValueError(f"{name} must ascend")
         return self
 
 

@@ -7,26 +7,54 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-import fsspec
 from pydantic import BaseModel, Field, NonNegativeInt, RootModel, model_validator
 
-from colourtag.common.errors import ColourtagError
+from colourtag.common.errors import BadFileError, ColourtagError
 from colourtag.common.files import PathLike
 from colourtag.common.typed_files import read_json
 from colourtag.common.validation import Name, Strict, validated
 
 SampleSource = PathLike | Sequence[PathLike] | Mapping[str, Any]
-Role = Literal["signal", "background", "other", "singlet"]
+Role = Literal["signal", "background", "other", "singlet", "octet"]
 # Written by Coffea's dataset tools, and of no use here.
 COFFEA_KEYS = {"form", "compressed_form", "format", "did", "preload"}
+MOST_NAMED = 20
+
+
+class Generator(Strict, frozen=True):
+    """How `generate` made a sample."""
+
+    energy_tev: float | None = None
+    shower: str | None = None
+    pdfs: tuple[str, ...] = ()
+    pileup: float = 0.0
+    cuts: dict[str, float] = {}
+    min_jet_pt: float = 0.0  # this and the next: the loosest selection that the cuts leave whole
+    min_vector_pt: float = 0.0
 
 
 class Metadata(Strict, frozen=True):
     role: Role = "other"
+    process: Name | None = None
+    generator: Generator = Generator()
     cross_section_pb: float | None = Field(default=None, gt=0)
     k_factor: float = Field(default=1.0, gt=0)
     skim_jet_pt: float | None = Field(default=None, ge=0)
-    normalisation_uncertainty: float | None = Field(default=None, ge=0, lt=1)
+    normalisation_uncertainty: float | None = Field(default=None, ge=0, le=10)
+
+    def uncertainty(self, of_backgrounds: float) -> float:
+        """Of the normalisation."""
+        if self.normalisation_uncertainty is not None:
+            return self.normalisation_uncertainty
+        return 0.0 if self.role == "signal" else of_backgrounds
+
+
+def own_metadata(of_chunk: Mapping[str, Any], dataset: str) -> Metadata:
+    """Coffea's metadata of a chunk also holds its own keys, and those of other programs."""
+    ours = {key: value for key, value in of_chunk.items() if key in Metadata.model_fields}
+    if not isinstance(ours.get("generator"), Mapping):
+        ours.pop("generator", None)
+    return validated(Metadata, ours, f"the metadata of '{dataset}'")
 
 
 class FileEntry(BaseModel):
@@ -55,6 +83,8 @@ class SampleEntry(Strict, frozen=True):
             # There metadata is free-form and serves other programs too: only what looks like ours is checked.
             known = list(Metadata.model_fields)
             metadata = {k: v for k, v in metadata.items() if difflib.get_close_matches(k.lower(), known, cutoff=0.7)}
+            if not isinstance(metadata.get("generator"), dict):
+                metadata.pop("generator", None)
         return {key: value for key, value in entry.items() if key not in COFFEA_KEYS} | {"metadata": metadata}
 
 
@@ -120,6 +150,8 @@ def _expand(pattern: str, folder: Path) -> list[str]:
     if is_remote(pattern):
         if "*" not in pattern:
             return [pattern]
+        import fsspec
+
         try:
             system, path = fsspec.core.url_to_fs(pattern)
             return sorted(
@@ -141,3 +173,14 @@ def _merged(steps: list[tuple[int, int]] | None) -> tuple[tuple[int, int], ...] 
             start, stop = ranges[-1][0], max(stop, ranges.pop()[1])
         ranges.append((start, stop))
     return None if steps is None else tuple(ranges)
+
+
+def local_bytes(samples: Sequence[Sample], must_exist: bool) -> int:
+    """The size of the files on this machine."""
+    paths = [Path(file.path) for sample in samples for file in sample.files if not is_remote(file.path)]
+    if must_exist and (absent := [path for path in paths if not path.is_file()]):
+        faults = [f"{path}: {'a folder, not a file' if path.is_dir() else 'no such file'}" for path in absent]
+        if len(faults) > MOST_NAMED:
+            faults[MOST_NAMED:] = [f"and {len(faults) - MOST_NAMED} more"]
+        raise BadFileError("\n".join(faults))
+    return sum(path.stat().st_size for path in paths if path.is_file())

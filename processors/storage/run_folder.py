@@ -12,21 +12,39 @@ import pyarrow.parquet as pq
 import uproot
 
 from colourtag.analysis.settings import Level, Settings
-from colourtag.analysis.variations import NOMINAL
-from colourtag.common.errors import ColourtagError
+from colourtag.analysis.systematics import NOMINAL
+from colourtag.common.errors import ColourtagError, NewerFormatError
 from colourtag.common.files import PathLike
 from colourtag.common.typed_files import read_json
 from colourtag.common.validation import check_name, suggestion, validated
 from colourtag.models.tables import to_awkward
+from colourtag.processors.accumulation import tag_weights
+from colourtag.processors.histograms import Column
 from colourtag.processors.inputs.samples import Metadata
+from colourtag.processors.storage.migrations import from_format_1
+from colourtag.processors.storage.table_files import PARTS, prefix_of, table_folder
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+RECORD = "run.json"
 PB_PER_FB = 1000
 
 
-def place_of(variation: str) -> str:
-    """The prefix of a variation's tables in the folder, and of its histograms in their file."""
-    return "" if variation == NOMINAL else f"variations/{variation}/"
+def read_record(path: Path, folder: Path | None = None) -> dict[str, Any]:
+    """A run.json of any release, in today's form."""
+    record = read_json(path)
+    try:
+        version, _ = record["format_version"], record["versions"]["colourtag"]
+        if version > FORMAT_VERSION:
+            raise NewerFormatError(f"{path}: written by a newer colourtag (format {version}); upgrade to read it")
+        return from_format_1(record, folder or path.parent) if version == 1 else record
+    except (KeyError, TypeError, ValueError) as error:
+        raise ColourtagError(f"{path}: not a run's record: {error!r}") from None
+
+
+def alternative_factors(about: dict[str, Any]) -> np.ndarray:
+    """What makes each alternative weight's total, before any cut, the nominal one. Zero for one that is unused."""
+    totals = np.array(about["sum_alternative_weights"], float)
+    return np.divide(about["sum_weights"], totals, out=np.zeros_like(totals), where=totals != 0)
 
 
 def normalisation(metadata: Metadata, luminosity_fb: float, sum_weights: float) -> float:
@@ -41,13 +59,11 @@ class Run:
 
     def __init__(self, path: PathLike) -> None:
         self.path = Path(path)
-        record = self.path / "run.json"
+        record = self.path / RECORD
         if not record.exists():
             raise ColourtagError(f"{self.path}: not a finished run: it has no run.json")
-        self.info: dict[str, Any] = read_json(record)
+        self.info = read_record(record)
         try:
-            if (version := self.info["format_version"]) > FORMAT_VERSION:
-                raise ColourtagError(f"{record}: written by a newer colourtag (format {version}); upgrade to read it")
             self.settings = validated(Settings, self.info["settings"], record)
             self.levels: list[Level] = self.info["levels"]
             samples = self.info["samples"].items()
@@ -61,6 +77,20 @@ class Run:
 
     def taggers(self, level: Level) -> list[str]:
         return list(self.info["models"][level])
+
+    def columns(self, level: Level) -> dict[str, Column]:
+        """Those that have a histogram."""
+        return {column["name"]: Column(**column) for column in self.info["columns"][level]}
+
+    def column_names(self, level: Level) -> list[str]:
+        return self.table(next(iter(self.samples)), level, most=0).column_names
+
+    def processes(self, samples: Sequence[str]) -> dict[str, list[str]]:
+        """These samples, by the process that they are part of."""
+        found: dict[str, list[str]] = {}
+        for name in samples:
+            found.setdefault(self.samples[name].process or name, []).append(name)
+        return found
 
     def with_role(self, *roles: str) -> list[str]:
         return sorted(name for name, metadata in self.samples.items() if metadata.role in roles)
@@ -78,21 +108,25 @@ class Run:
         for name, known in ((sample, self.samples), (level, self.levels), (variation, self.info["variations"])):
             if name not in known:
                 raise ColourtagError(f"{self.path}: has no '{name}'; {suggestion(name, known)}")
-        folder = self.path / place_of(variation) / "jets" / level / sample
+        folder = self.path / table_folder(f"{variation}/{level}", sample)
         parts: list[pa.Table] = []
         try:
-            for path in sorted(folder.glob("*.parquet")):
-                if most is None or sum(map(len, parts)) < most:
+            for path in sorted(folder.glob(PARTS)):
+                if most is None or not parts or sum(map(len, parts)) < most:
                     file = pq.ParquetFile(path)
                     names = dict.fromkeys(file.schema_arrow.names if columns is None else columns)
-                    parts.append(file.read([name for name in names if not name.startswith(without)]))
+                    wanted = [name for name in names if not name.startswith(without)]
+                    parts.append(file.schema_arrow.empty_table() if most == 0 else file.read(wanted))
             table = pa.concat_tables(parts)
         except (OSError, pa.ArrowException) as error:
             raise ColourtagError(f"{folder}: the jet tables are missing or damaged: {error}") from None
         if missing := [name for name in columns or () if name not in table.column_names]:
             raise ColourtagError(f"{folder}: the jet tables have no column '{missing[0]}'")
-        if variation == NOMINAL and most is None and len(table) != self.selected(sample, level)["raw"]:
-            raise ColourtagError(f"{folder}: the jet tables hold {len(table)} jets, not those that cutflow.json counts")
+        written = self.info["samples"][sample]["jets"].get(f"{variation}/{level}", len(table))
+        if most is None and len(table) != written:
+            raise ColourtagError(
+                f"{folder}: the jet tables hold {len(table)} jets, not the {written} that were written"
+            )
         return table
 
     def selected(self, sample: str, level: Level) -> dict[str, float]:
@@ -104,9 +138,11 @@ class Run:
         """A sample's jet table."""
         return to_awkward(self.table(sample, level, columns, variation))
 
-    def histogram(self, sample: str, name: str, level: Level = "reco", variation: str = NOMINAL) -> hist.Hist:
+    def histogram(
+        self, sample: str, name: str, level: Level = "reco", variation: str = NOMINAL, region: str | None = None
+    ) -> hist.Hist:
         """One histogram of histograms.root."""
-        key = f"{place_of(variation)}{level}/{sample}/{name}"
+        key = prefix_of(variation) + (f"regions/{region}/" if region else "") + f"{level}/{sample}/{name}"
         with uproot.open(self.path / "histograms.root") as file:
             if key not in file:
                 raise ColourtagError(f"{self.path / 'histograms.root'}: has no '{key}'")
@@ -132,9 +168,10 @@ class Run:
         without: tuple[str, ...] = (),
     ) -> tuple[pa.Table, np.ndarray]:
         """The jets of several samples, and weights that add up to each sample's share."""
+        weighting = ["weight", "tag_weight"] if self.settings.b_tagging.weights else ["weight"]
         parts = [
-            self.table(name, level, columns and [*columns, "weight"], most=most, without=without) for name in samples
+            self.table(name, level, columns and [*columns, *weighting], most=most, without=without) for name in samples
         ]
-        weights = [part["weight"].to_numpy() for part in parts]
+        weights = [part["weight"].to_numpy() * tag_weights(part) for part in parts]
         scaled = [w * share / (w.sum() or 1.0) for w, share in zip(weights, self.shares(samples, level), strict=True)]
         return pa.concat_tables(parts), np.concatenate(scaled)

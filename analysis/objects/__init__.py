@@ -1,0 +1,1 @@
+"""Constituents, leptons, pile-up, jets and subjets."""

@@ -1,0 +1,79 @@
+"""Isolated electrons and muons, which are no part of any jet."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from colourtag.analysis import settings
+from colourtag.analysis.arrays import Particles, Ragged, joined, owners, rows_of, rows_where, sums
+from colourtag.analysis.kinematics import PT, delta_r2, polar, pseudorapidity
+from colourtag.analysis.objects.events import LeptonCandidates
+
+ELECTRON, MUON = 11, 13
+SAME_TRACK = 0.01  # in ΔR
+OWN_RADIATION = 0.1  # photons and towers this near a lepton belong to it
+
+
+class Leptons(NamedTuple):
+    """For each event a list, hardest first."""
+
+    particles: Particles
+    flavour: np.ndarray
+
+    def at(self, rows: Ragged) -> "Leptons":
+        return Leptons(self.particles.at(rows), self.flavour[rows.values])
+
+    def where(self, keep: np.ndarray) -> "Leptons":
+        return self.at(rows_where(self.particles.offsets, keep))
+
+    def take(self, events: np.ndarray) -> "Leptons":
+        return self.at(rows_of(self.particles.offsets, events))
+
+    def within_acceptance(self, rule: settings.Leptons) -> "Leptons":
+        p4 = self.particles.p4
+        return self.where((polar(p4)[:, PT] > rule.min_pt) & (np.abs(pseudorapidity(p4)) < rule.max_eta))
+
+
+def _neighbours(centres: Particles, particles: Particles) -> tuple[Ragged, np.ndarray, np.ndarray]:
+    """For each centre the rows of its event's particles; and of each of those its pT, and ΔR² to the centre."""
+    rows = rows_of(particles.offsets, owners(centres.offsets))
+    points = polar(particles.p4.take(rows.values, axis=0))
+    return rows, points[:, PT], delta_r2(points, polar(centres.p4)[owners(rows.offsets)])
+
+
+def isolated_leptons(
+    candidates: LeptonCandidates | None, particles: Particles, wanted: np.ndarray, rule: settings.Leptons
+) -> Leptons:
+    if candidates is None:
+        return Leptons(particles.at(Ragged(np.zeros_like(particles.offsets), np.empty(0, int))), np.empty(0, np.int8))
+    min_pt = 0.0 if candidates.isolated else rule.min_pt
+    electrons, muons = (kind.four_vectors(wanted, min_pt=min_pt) for kind in (candidates.electrons, candidates.muons))
+    both = joined(electrons, muons)
+    event, pt = owners(both.offsets), polar(both.p4)[:, PT]
+    is_electron = np.arange(len(event)) - both.offsets[event] < np.diff(electrons.offsets)[event]
+    leptons = Leptons(both, np.where(is_electron, ELECTRON, MUON).astype(np.int8))
+    leptons = leptons.at(Ragged(both.offsets, np.lexsort((-pt, event))))
+    return leptons if candidates.isolated else leptons.where(_is_isolated(leptons.particles, particles, rule))
+
+
+def _is_isolated(leptons: Particles, particles: Particles, rule: settings.Leptons) -> np.ndarray:
+    """Other leptons do not count, since those of a boosted Z lie close; nor do a lepton's own photons."""
+    hadronic = particles.where(~_belong_to(leptons, particles, neutrals_too=True))
+    rows, pt, distance = _neighbours(leptons, hadronic)
+    around = sums(rows.offsets, pt * (distance < rule.isolation_radius**2))
+    return around < rule.max_isolation * polar(leptons.p4)[:, PT]
+
+
+def _belong_to(leptons: Particles, particles: Particles, neutrals_too: bool) -> np.ndarray:
+    rows, _, distance = _neighbours(leptons, particles)
+    is_neutral = particles.charge[rows.values] == 0
+    own = np.where(is_neutral, neutrals_too & (distance < OWN_RADIATION**2), distance < SAME_TRACK**2)
+    belongs = np.zeros(len(particles.p4), bool)
+    belongs[rows.values[own]] = True
+    return belongs
+
+
+def without_leptons(particles: Particles, leptons: Leptons, in_towers: bool) -> Particles:
+    if not len(leptons.flavour):
+        return particles
+    return particles.where(~_belong_to(leptons.particles, particles, neutrals_too=in_towers))

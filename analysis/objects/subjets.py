@@ -1,0 +1,156 @@
+"""Subjets, their flavours, and which two of them are a and b."""
+
+from collections import Counter
+from typing import NamedTuple
+
+import numpy as np
+
+from colourtag.analysis.arrays import Particles, Ragged, joined, kernel, owners, ranks, rows_of, rows_where, sums
+from colourtag.analysis.clustering import Clustered, anti_kt
+from colourtag.analysis.kinematics import PHI, Y, delta_r2, polar
+from colourtag.analysis.objects.events import Events
+from colourtag.analysis.settings import Settings
+
+BOTTOM, CHARM, LIGHT, UNKNOWN = 5, 4, 0, -1
+GHOST_SCALE = 1e-30  # too soft to change any sum of momenta, even in the last bit
+# Particles this many subjet radii beyond the cone that subjets must lie in are left out of their clustering.
+MARGIN_IN_RADII = 3.5
+# An anti-kt jet's axis moves as it grows, which leaves constituents up to 1.5 radii from it.
+EXTENT_IN_RADII = 2.0
+
+
+class Labels(NamedTuple):
+    """What gives subjets their flavour: b partons, or B and charm hadrons."""
+
+    bottom: Particles
+    charm: Particles | None
+
+    def take(self, events: np.ndarray) -> "Labels":
+        return Labels(self.bottom.take(events), self.charm and self.charm.take(events))
+
+
+class Subjets(NamedTuple):
+    """A list for each large jet."""
+
+    clustered: Clustered
+    particles: Particles  # that the members point into
+    flavour: np.ndarray
+    is_b: np.ndarray  # a and b are the two hardest of these
+
+    def at(self, rows: Ragged) -> "Subjets":
+        return Subjets(self.clustered.at(rows), self.particles, self.flavour[rows.values], self.is_b[rows.values])
+
+    def take(self, jets: np.ndarray) -> "Subjets":
+        return self.at(rows_of(self.clustered.offsets, jets))
+
+    def where(self, keep: np.ndarray) -> "Subjets":
+        return self.at(rows_where(self.clustered.offsets, keep))
+
+    def has_two(self) -> np.ndarray:
+        return sums(self.clustered.offsets, self.is_b) >= 2
+
+
+def labels_of(events: Events, settings: Settings, dropped: Counter[str]) -> Labels | None:
+    """None for events with no generator record."""
+    rule = settings.labelling
+    bottom, charm = (events.b_partons, None) if rule.method == "partons" else (events.b_hadrons, events.charm_hadrons)
+    if bottom is None:
+        return None
+    return Labels(
+        bottom.four_vectors(None, dropped, min_pt=rule.min_pt), charm and charm.four_vectors(min_pt=rule.min_pt)
+    )
+
+
+def label_distance(settings: Settings) -> float:
+    """How far from a subjet a parton or hadron can be and still label it."""
+    by_parton = settings.labelling.method == "partons"
+    return settings.labelling.max_delta_r if by_parton else EXTENT_IN_RADII * settings.subjets.radius
+
+
+@kernel
+def _in_boxes(
+    offsets: np.ndarray, p4: np.ndarray, event: np.ndarray, centres: np.ndarray, reach: float
+) -> tuple[np.ndarray, np.ndarray]:
+    inside, totals = np.zeros(len(p4), np.bool_), np.zeros(len(event))
+    cosine = np.cos(reach) if reach < np.pi else -2.0
+    for centre in range(len(event)):
+        low, high = np.tanh(centres[centre, Y] - reach), np.tanh(centres[centre, Y] + reach)
+        along_x, along_y = np.cos(centres[centre, PHI]), np.sin(centres[centre, PHI])
+        for i in range(offsets[event[centre]], offsets[event[centre] + 1]):
+            px, py, pz, energy = p4[i, 0], p4[i, 1], p4[i, 2], p4[i, 3]
+            pt = np.sqrt(px * px + py * py)
+            found = (px * along_x + py * along_y >= cosine * pt) & (pz >= low * energy) & (pz <= high * energy)
+            inside[i] |= found
+            totals[centre] += pt * found
+    return inside, totals
+
+
+def in_boxes(particles: Particles, centres: Ragged, reach: float) -> tuple[np.ndarray, np.ndarray]:
+    """Which particles are within `reach`, in both y and φ, of one of their event's centres; and each centre's pT.
+
+    Unlike a cone, a box needs no logarithm or arc tangent for each particle.
+    """
+    return _in_boxes(particles.offsets, particles.p4, owners(centres.offsets), centres.values, reach)
+
+
+def surroundings(particles: Particles, centres: Ragged, cone: float, settings: Settings) -> Particles:
+    """The particles that can matter to the subjets within `cone` of an event's centres."""
+    return particles.where(in_boxes(particles, centres, cone + MARGIN_IN_RADII * settings.subjets.radius)[0])
+
+
+def small_jets(particles: Particles, hadrons: Labels | None, settings: Settings, few: bool = False) -> Subjets:
+    """All jets of the subjets' radius. Hadrons join as ghosts, and give the flavour."""
+    radius, min_pt = settings.subjets.radius, settings.subjets.min_pt
+    if hadrons is None:
+        clustered = anti_kt(particles, radius, min_pt, few)
+        return Subjets(
+            clustered, particles, np.full(len(clustered.p4), UNKNOWN, np.int8), np.zeros(len(clustered.p4), bool)
+        )
+
+    # Ghosts carry their flavour in place of a charge, which is at most 1 for anything real.
+    ghosts = [
+        Particles(kind.offsets, kind.p4 * GHOST_SCALE, np.full_like(kind.charge, flavour))
+        for kind, flavour in ((hadrons.bottom, BOTTOM), (hadrons.charm, CHARM))
+        if kind is not None
+    ]
+    with_ghosts = joined(particles, *ghosts)
+    clustered = anti_kt(with_ghosts, radius, min_pt, few)
+    offsets, rows = clustered.members
+    marks = with_ghosts.charge[rows]
+    has_bottom, has_charm = (sums(offsets, marks == flavour) > 0 for flavour in (BOTTOM, CHARM))
+    flavour = np.select([has_bottom, has_charm], [BOTTOM, CHARM], LIGHT).astype(np.int8)
+    real = rows_where(offsets, marks < CHARM)
+    members = Ragged(real.offsets, rows[real.values])
+    return Subjets(clustered._replace(members=members), with_ghosts, flavour, has_bottom)
+
+
+def labelled_subjets(particles: Particles, labels: Labels | None, axes: np.ndarray, settings: Settings) -> Subjets:
+    """The subjets around each axis. `particles` and `labels` have a list for each."""
+    cone, method = settings.subjets.max_delta_r, settings.labelling.method
+    around = surroundings(particles, Ragged(np.arange(len(axes) + 1), axes), cone, settings)
+    subjets = small_jets(around, None if method == "partons" else labels, settings)
+    clustered = subjets.clustered
+    subjets = subjets.where(delta_r2(clustered.polar, axes[owners(clustered.offsets)]) < cone**2)
+    if method == "leading":
+        return subjets._replace(is_b=ranks(subjets.clustered.offsets) < 2)
+    if method == "partons" and labels:
+        is_b = nearest_to(labels.bottom, subjets.clustered, settings.labelling.max_delta_r)
+        return subjets._replace(is_b=is_b, flavour=np.where(is_b, BOTTOM, UNKNOWN).astype(np.int8))
+    return subjets
+
+
+def distances(partons: Particles, subjets: Clustered) -> tuple[Ragged, np.ndarray]:
+    """For each parton the rows of its event's subjets, and ΔR² to each."""
+    candidates = rows_of(subjets.offsets, owners(partons.offsets))
+    return candidates, delta_r2(subjets.polar[candidates.values], polar(partons.p4)[owners(candidates.offsets)])
+
+
+def nearest_to(partons: Particles, subjets: Clustered, max_delta_r: float) -> np.ndarray:
+    """Each parton labels its nearest subjet, if that is near enough."""
+    (offsets, candidate), distance = distances(partons, subjets)
+    nearest_first = np.lexsort((distance, owners(offsets)))
+    nearest = nearest_first[ranks(offsets) == 0]
+    near_enough = nearest[distance[nearest] < max_delta_r**2]
+    is_b = np.zeros(len(subjets.p4), bool)
+    is_b[candidate[near_enough]] = True
+    return is_b

@@ -1,0 +1,1 @@
+"""Which events and jets are kept, and in which region they count."""

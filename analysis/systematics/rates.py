@@ -1,0 +1,17 @@
+"""The uncertainties that only scale a sample."""
+
+from colourtag.analysis.systematics import Systematic
+
+
+def _scaling(name: str, power: int = 1, per_process: bool = False) -> Systematic:
+    def factors(size: float) -> dict[str, float]:
+        return {f"{name}_up": (1 + size) ** power, f"{name}_down": (1 - size) ** power}
+
+    return Systematic(name, "scales", factors, per_process)
+
+
+DECLARED = [
+    _scaling("luminosity"),
+    _scaling("b_tagging", power=2),  # two subjets
+    _scaling("normalisation", per_process=True),
+]
