@@ -19,6 +19,7 @@ ANALYSES: dict[str, dict[str, dict[str, Any]]] = {
         "labelling": {"method": "leading"},
         "channels": {"use": ("0_leptons", "1_lepton", "2_leptons")},
         "b_tagging": {"weights": True},
+        "fit": {"floating": ("ttbar", "Wjets_heavy", "Zjets_heavy"), "cross_check": ("WZ", "ZZ")},
     },
 }
 
@@ -162,8 +163,11 @@ class Systematics(Section, frozen=True):
     energy_scale: Share = 0.02
     track_loss: Share = 0.01
     b_tagging: Share = 0.05
+    c_tagging: Share = 0.2
+    light_tagging: Share = 0.4
+    mass_resolution: Share = 0.05
     luminosity: Share = 0.017
-    normalisation: Share = 0.2
+    normalisation: float = Field(default=0.2, ge=0, le=10)
     tagger_efficiency: Share = 0.1
 
 

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from colourtag.processors.jet_arrays import tag_jets as tag_jets
     from colourtag.processors.processor import JetProcessor as JetProcessor
     from colourtag.processors.storage.run_folder import Run as Run
-    from colourtag.reporting.page import report as report
+    from colourtag.reporting.command import report as report
     from colourtag.retraining.command import train as train
     from colourtag.running import run as run
     from colourtag.skimming import skim as skim
@@ -31,7 +31,7 @@ _HOMES = {
     "generate": "generation.chain",
     "lazy_jets": "processors.jet_arrays",
     "read_events": "processors.jet_arrays",
-    "report": "reporting.page",
+    "report": "reporting.command",
     "run": "running",
     "skim": "skimming",
     "tag_constituents": "processors.constituent_arrays",

@@ -121,7 +121,7 @@ class JetProcessor(ProcessorABC):
         return [(f"{variation}/{level}", variation, level) for variation in variations for level in self.levels]
 
     def _require_coverage(self, dataset: str, metadata: Metadata) -> None:
-        if metadata.process:  # a softer slice of the process, which a chunk knows nothing of, may make up for its cuts
+        if metadata.may_be_slice:  # a chunk knows nothing of the other slices
             metadata = Metadata(skim_jet_pt=metadata.skim_jet_pt)
         coverage.require_samples_cover({dataset: metadata}, self.settings)
 

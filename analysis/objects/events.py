@@ -24,9 +24,6 @@ class Measured(NamedTuple):
     mass: np.ndarray
     charge: np.ndarray
 
-    def counts(self) -> np.ndarray:
-        return np.diff(np.searchsorted(self.rows, self.offsets))
-
     def four_vectors(
         self,
         wanted: np.ndarray | None = None,
@@ -58,7 +55,6 @@ class View(NamedTuple):
     """What one level sees of the events."""
 
     constituents: dict[str, Measured]  # by kind: particles; or tracks, photons and neutral_hadrons; or towers
-    pileup_tracks: np.ndarray  # how many each event has; they are not among the constituents
     leptons: LeptonCandidates | None
     missing: np.ndarray | None  # rows of (px, py)
 

@@ -1,9 +1,111 @@
+"""Taking the neutral particles of other collisions out of an event. Their tracks are gone before this.
+
+SoftKiller's threshold (arXiv:1407.0408) measures the pile-up, and is zero without any. Beyond the tracker, and for
+towers, it is applied as it is. Within the tracker a neutral is weighted instead, by the odds that it comes from the
+hard collision: they grow with its pT, and with the hard collision's tracks around it.
+"""
+
 import numpy as np
 
+from colourtag.analysis.arrays import Particles, kernel, owners, sums
+from colourtag.analysis.kinematics import PHI, PT, Y, polar
 
-def subtracted(particles, pileup_tracks):
-    return particles
+TRACKER_REACH, CALORIMETER_REACH = 2.5, 4.9  # in rapidity
+CELL = 0.4  # of SoftKiller's grid
+CONE, CORE = 0.4, 0.03  # tracks count out to the first distance, and equally within the second
+# The odds are (pT / threshold)^STEEPNESS × (ALONE + closeness to tracks / (threshold × CROWDED)).
+STEEPNESS, ALONE, CROWDED = 1.5, 0.02, 700.0
+LEAST_WEIGHT = 0.4
+SAME_VERTEX_MM = 1.5  # wide enough for most tracks from the decay of a B hadron
+HARD_TRACK_PT, FEWEST_PILEUP_TRACKS = 10.0, 40
 
 
-def from_other_vertices(offsets, z, pt, charged):
-    return np.zeros(len(z), bool)
+@kernel
+def _cell_maxima(offsets: np.ndarray, points: np.ndarray, inner: float, outer: float, cell: float) -> np.ndarray:
+    """The largest pT in each cell of each event, where inner ≤ |y| < outer."""
+    rows, columns = round(2 * (outer - inner) / cell), round(2 * np.pi / cell)
+    maxima = np.zeros((len(offsets) - 1, rows * columns))
+    for event in range(len(offsets) - 1):
+        for i in range(offsets[event], offsets[event + 1]):
+            if inner <= abs(points[i, Y]) < outer:
+                along = points[i, Y] - np.copysign(inner, points[i, Y])  # the two sides, pushed together
+                row = int((along / (outer - inner) + 1) / 2 * rows)
+                column = int(points[i, PHI] % (2 * np.pi) / (2 * np.pi) * columns) % columns
+                place = min(row, rows - 1) * columns + column
+                maxima[event, place] = max(maxima[event, place], points[i, PT])
+    return maxima
+
+
+def soft_killer_threshold(offsets: np.ndarray, points: np.ndarray, inner: float, outer: float) -> np.ndarray:
+    """For each event, the pT cut that leaves half of the cells empty."""
+    maxima = _cell_maxima(offsets, points, inner, outer, CELL)
+    middle = maxima.shape[1] // 2
+    return np.partition(maxima, middle, axis=1)[:, middle]
+
+
+@kernel
+def _closeness(offsets: np.ndarray, points: np.ndarray, is_track: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """For the wanted particles, Σ pT / ΔR² over the tracks in a cone."""
+    found = np.zeros(len(points))
+    for event in range(len(offsets) - 1):
+        start, stop = offsets[event], offsets[event + 1]
+        tracks = points[start:stop][is_track[start:stop]].T.copy()
+        for i in range(start, stop):
+            for j in range(tracks.shape[1] if wanted[i] else 0):
+                dphi = np.pi - abs(abs(tracks[PHI, j] - points[i, PHI]) - np.pi)
+                distance = (tracks[Y, j] - points[i, Y]) ** 2 + dphi**2
+                if distance < CONE**2:
+                    found[i] += tracks[PT, j] / (distance + CORE**2)
+    return found
+
+
+@kernel
+def _central_neutrals(offsets: np.ndarray, p4: np.ndarray, charge: np.ndarray) -> np.ndarray:
+    counts, edge = np.zeros(len(offsets) - 1), np.tanh(TRACKER_REACH)
+    for event in range(len(counts)):
+        for i in range(offsets[event], offsets[event + 1]):
+            counts[event] += (charge[i] == 0) & (abs(p4[i, 2]) < edge * p4[i, 3])
+    return counts
+
+
+def subtracted(particles: Particles, has_tracks: bool) -> Particles:
+    # With fewer neutrals than half of the cells, the threshold is zero. That spares most events without pile-up.
+    cells = round(2 * TRACKER_REACH / CELL) * round(2 * np.pi / CELL)
+    is_crowded = _central_neutrals(*particles) >= cells / 2
+    if not is_crowded.any():
+        return particles
+    weights = np.ones(len(particles.p4))
+    weights[is_crowded[owners(particles.offsets)]] = _weights(particles.take(is_crowded), has_tracks)
+    if np.all(weights == 1):
+        return particles
+    return particles._replace(p4=particles.p4 * weights[:, None]).where(weights > 0)
+
+
+def _weights(particles: Particles, has_tracks: bool) -> np.ndarray:
+    points, is_neutral, event = polar(particles.p4), particles.charge == 0, owners(particles.offsets)
+    neutrals = points * np.where(is_neutral[:, None], 1, [0, 1, 1, 1])
+    central = soft_killer_threshold(particles.offsets, neutrals, 0.0, TRACKER_REACH)[event]
+    forward = soft_killer_threshold(particles.offsets, neutrals, TRACKER_REACH, CALORIMETER_REACH)[event]
+    is_central, is_affected = np.abs(points[:, Y]) < TRACKER_REACH, is_neutral & (central > 0)
+    weights = np.where(is_affected, points[:, PT] > np.where(is_central, central, forward), 1.0)
+
+    weighed = is_affected & is_central & has_tracks
+    closeness, threshold = _closeness(particles.offsets, points, ~is_neutral, weighed)[weighed], central[weighed]
+    odds = (points[weighed, PT] / threshold) ** STEEPNESS * (ALONE + closeness / (threshold * CROWDED))
+    share = odds / (1 + odds)
+    weights[weighed] = share * (share > LEAST_WEIGHT)
+    return weights
+
+
+def from_other_vertices(offsets: np.ndarray, z: np.ndarray, pt: np.ndarray, is_track: np.ndarray) -> np.ndarray:
+    """For tracks that carry no flag. Only events in which most tracks start away from the hard vertex lose any."""
+    event, weight = owners(offsets), is_track * np.nan_to_num(pt.astype(float)).clip(0, HARD_TRACK_PT) ** 4
+    # The hard vertex lies at the weighted median.
+    order = np.lexsort((z, event))
+    below = np.cumsum(weight[order])
+    totals = sums(offsets, weight)
+    middle = np.searchsorted(below, np.cumsum(totals) - totals / 2).clip(max=len(z) - 1)
+    is_apart = is_track & (np.abs(z - z[order][middle[event]]) > SAME_VERTEX_MM) & (pt < HARD_TRACK_PT)
+    apart = sums(offsets, is_apart)
+    has_pileup = (apart > sums(offsets, is_track) / 2) & (apart > FEWEST_PILEUP_TRACKS)
+    return is_apart & has_pileup[event]

@@ -12,6 +12,7 @@ from colourtag.common.errors import ColourtagError
 if TYPE_CHECKING:
     from colourtag.analysis.settings import Settings
 
+COLOUR_SENSITIVE = ("t_par_a", "t_perp_a", "theta_a", "t_par_b", "t_perp_b", "theta_b", "colour_ring", "d2")
 UNDEFINED = -1.0
 ABOVE = 1 + 1e-6  # upper edges are exclusive, so those that a value can reach lie a little above it
 MOST_BINS = 100_000

@@ -1,29 +1,17 @@
-"""Fits of a pyhf model, and the asymptotic formulae of arXiv:1007.1727.
+"""Significances, intervals and limits, by the asymptotic formulae of arXiv:1007.1727."""
 
-pyhf's own optimisers evaluate the likelihood once for each parameter to get a gradient. One batched evaluation is
-some twenty times faster, which is what lets a dozen taggers be compared in seconds. Tests hold the results to pyhf's.
-"""
-
-from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
-import pyhf
-from iminuit import Minuit
 from scipy.optimize import brentq
-from scipy.stats import norm
+from scipy.special import chdtrc, log_ndtr, ndtr, ndtri
 
+from colourtag.analysis.statistics.likelihood import Data, Fitted, Likelihood
 from colourtag.common.errors import ColourtagError
 
-STEP = 1e-5
 CONFIDENCE = 0.95
-IMPOSSIBLE = 1e12  # the cost where a bin's expectation is negative
-
-
-class Fitted(NamedTuple):
-    values: np.ndarray
-    errors: np.ndarray
-    cost: float  # -2 ln L
+STRENGTH = 0  # its place among the parameters
 
 
 class Impact(NamedTuple):
@@ -34,112 +22,101 @@ class Impact(NamedTuple):
     down: float
 
 
-class Likelihood:
-    """`data` is always pyhf's: the bins' counts, then the auxiliary measurements."""
+class Goodness(NamedTuple):
+    """Against the saturated model."""
 
-    def __init__(self, workspace: Mapping[str, Any]) -> None:
-        whole = pyhf.Workspace(workspace, validate=False)
-        self.model = whole.model(validate=False)
-        self.config, self.poi = self.model.config, self.model.config.poi_index
-        self.observed = np.array(whole.data(self.model), float)
-        self._batched = whole.model(batch_size=2 * self.config.npars, validate=False)
+    chi2: float
+    degrees_of_freedom: int
+    p_value: float
 
-    def asimov(self, signal_strength: float, nuisances: np.ndarray | None = None) -> np.ndarray:
-        values = np.array(self.config.suggested_init() if nuisances is None else nuisances, float)
-        values[self.poi] = signal_strength
-        return self.model.expected_data(values)
 
-    def fit(self, data: np.ndarray, fixed: Mapping[int, float] | None = None, errors: bool = False) -> Fitted:
-        steps = STEP * np.concatenate([np.eye(self.config.npars), -np.eye(self.config.npars)])
-        batch = np.tile(data, (len(steps), 1))
+def signed_root(model: Likelihood, data: Data, best: Fitted, strength: float) -> float:
+    """√(-2 ln λ), negative if the best fit lies above the tested strength."""
+    loss = model.fit(data, {STRENGTH: strength}, best.values).cost - best.cost
+    return float(np.sign(strength - best.values[STRENGTH]) * np.sqrt(max(loss, 0)))
 
-        def costs(model: pyhf.Model, values: np.ndarray, data: np.ndarray) -> np.ndarray:
-            with np.errstate(invalid="ignore", divide="ignore"):
-                return np.nan_to_num(-2 * model.logpdf(values, data), nan=IMPOSSIBLE, posinf=IMPOSSIBLE)
 
-        def gradient(values: np.ndarray) -> np.ndarray:
-            above, below = costs(self._batched, values + steps, batch).reshape(2, -1)
-            return (above - below) / (2 * STEP)
+def significance(model: Likelihood, data: Data) -> float:
+    return max(0.0, -signed_root(model, data, model.fit(data), 0))
 
-        minuit = Minuit(
-            lambda values: costs(self.model, values, data)[0], np.array(self.config.suggested_init()), grad=gradient
+
+def expected_significance(model: Likelihood) -> float:
+    return significance(model, model.asimov(1))
+
+
+def goodness(model: Likelihood, data: Data, best: Fitted) -> Goodness:
+    freedom = len(data.counts) - int(model.is_free.sum())
+    return Goodness(best.cost, freedom, float(chdtrc(max(freedom, 1), best.cost)))
+
+
+def interval(model: Likelihood, data: Data, best: Fitted) -> list[float]:
+    """Where the profile likelihood has fallen by one standard deviation, or else the signal strength's bounds."""
+    centre, error, ends = best.values[STRENGTH], best.errors[STRENGTH], []
+    for sign, bound in ((-1, model.lowest_strength), (1, model.bounds[STRENGTH, 1])):
+
+        def excess(strength: float, sign: int = sign) -> float:
+            return sign * signed_root(model, data, best, strength) - 1
+
+        brackets = (centre + sign * min(reach * error, sign * (bound - centre)) for reach in (2, 8, np.inf))
+        far = next((end for end in brackets if excess(end) > 0), None)
+        ends.append(float(bound if far is None else brentq(excess, centre, far, xtol=error / 500)))
+    return ends
+
+
+def _limit(model: Likelihood, excess: Callable[[float], float], guess: float) -> float:
+    """The signal strength at which `excess`, negative for a small one, reaches zero."""
+    low, high, bound = guess / 100, guess, model.bounds[STRENGTH, 1]
+    while excess(high := min(high, bound)) < 0:
+        if high == bound:
+            raise ColourtagError("the data set no limit on the signal strength")
+        low, high = high, 2 * high
+    return float(brentq(excess, low, high, rtol=1e-3))
+
+
+def expected_limits(model: Likelihood) -> list[float]:
+    """The CLs upper limit if there is no signal: at -2, -1, 0, +1 and +2 standard deviations."""
+    data = model.asimov(0)
+    best = model.fit(data)
+
+    def limit(deviations: int) -> float:
+        root = deviations - ndtri((1 - CONFIDENCE) * ndtr(deviations))
+        return _limit(model, lambda mu: signed_root(model, data, best, mu) - root, root * best.errors[STRENGTH])
+
+    return [limit(deviations) for deviations in range(-2, 3)]
+
+
+def observed_limit(model: Likelihood, data: Data) -> float:
+    """By CLs with q̃, which counts a best fit below zero as zero."""
+    free, without_signal = model.fit(data), model.fit(data, {STRENGTH: 0})
+    best = free if free.values[STRENGTH] > 0 else without_signal
+    asimov = model.asimov(0, (without_signal, data))
+    best_of_asimov = model.fit(asimov, {STRENGTH: 0}, without_signal.values)
+
+    def excess(strength: float) -> float:
+        root = max(signed_root(model, data, best, strength), 0)
+        median = signed_root(model, asimov, best_of_asimov, strength)
+        from_median = root - median if root <= median else (root**2 - median**2) / (2 * max(median, 1e-6))
+        return float(np.log(1 - CONFIDENCE) - log_ndtr(-from_median - median) + log_ndtr(-from_median))
+
+    return _limit(model, excess, best.values[STRENGTH] + 2 * free.errors[STRENGTH])
+
+
+def ranking(model: Likelihood, data: Data, best: Fitted) -> list[Impact]:
+    """How far the signal strength moves with a nuisance fixed one fitted error above and below its best value."""
+    impacts = []
+    for index, name in list(enumerate(model.names))[1:]:
+        value, error = best.values[index], best.errors[index]
+        shifted = np.clip([value + error, value - error], *model.bounds[index])
+        up, down = (
+            model.fit(data, {index: to}, best.values).values[STRENGTH] - best.values[STRENGTH] for to in shifted
         )
-        minuit.limits, minuit.fixed = self.config.suggested_bounds(), self.config.suggested_fixed()
-        minuit.errors, minuit.strategy, minuit.tol = 0.1, 0, 0.001
-        for index, value in (fixed or {}).items():
-            minuit.fixto(index, value)
-        if not all(minuit.fixed) and not minuit.migrad().valid:
-            raise ColourtagError("the fit did not converge")
-        if errors:
-            minuit.hesse()
-        values = np.array(minuit.values)
-        return Fitted(values, np.array(minuit.errors), float(costs(self.model, values, data)[0]))
+        impacts.append(Impact(name, float(value), float(error), float(up), float(down)))
+    return sorted(impacts, key=lambda impact: -max(abs(impact.up), abs(impact.down)))
 
-    def signed_root(self, data: np.ndarray, free: Fitted, signal_strength: float) -> float:
-        """√(-2 ln λ), negative if the best fit lies above the tested strength."""
-        gain = self.fit(data, {self.poi: signal_strength}).cost - free.cost
-        return float(np.sign(signal_strength - free.values[self.poi]) * np.sqrt(max(gain, 0)))
 
-    def significance(self, data: np.ndarray) -> float:
-        return max(0.0, -self.signed_root(data, self.fit(data), 0))
-
-    def interval(self, data: np.ndarray, best: Fitted) -> list[float]:
-        """Where the profile likelihood has fallen by one standard deviation, or else the signal strength's bounds."""
-        centre, error, ends = best.values[self.poi], best.errors[self.poi], []
-        for sign, bound in zip((-1, 1), self.config.suggested_bounds()[self.poi], strict=True):
-
-            def excess(mu: float, sign: int = sign) -> float:
-                return sign * self.signed_root(data, best, mu) - 1
-
-            far = centre + sign * min(3 * error, sign * (bound - centre))
-            ends.append(float(brentq(excess, centre, far, xtol=error / 200) if excess(far) > 0 else bound))
-        return ends
-
-    def _solve(self, excess: Callable[[float], float], guess: float) -> float:
-        """The signal strength at which `excess`, negative for a small one, reaches zero."""
-        low, high, bound = guess / 100, guess, self.config.suggested_bounds()[self.poi][1]
-        while excess(high := min(high, bound)) < 0:
-            if high == bound:
-                raise ColourtagError("the data set no limit on the signal strength")
-            low, high = high, 2 * high
-        return float(brentq(excess, low, high, rtol=1e-3))
-
-    def expected_limits(self) -> list[float]:
-        """The CLs upper limit if there is no signal: at -2, -1, 0, +1 and +2 standard deviations."""
-        data = self.asimov(0)
-        free = self.fit(data, errors=True)
-        roots = [norm.isf((1 - CONFIDENCE) * norm.cdf(n)) + n for n in range(-2, 3)]
-        return [
-            self._solve(lambda mu, root=root: self.signed_root(data, free, mu) - root, root * free.errors[self.poi])  # type: ignore[misc]
-            for root in roots
-        ]
-
-    def observed_limit(self, data: np.ndarray) -> float:
-        free = self.fit(data, errors=True)
-        asimov = self.asimov(0, self.fit(data, {self.poi: 0}).values)
-        free_asimov = self.fit(asimov)
-
-        def excess(mu: float) -> float:
-            root, expected = max(self.signed_root(data, free, mu), 0), self.signed_root(asimov, free_asimov, mu)
-            return float(np.log(1 - CONFIDENCE) - norm.logsf(root) + norm.logcdf(expected - root))
-
-        return self._solve(excess, max(free.values[self.poi], 0) + 2 * free.errors[self.poi])
-
-    def ranking(self, data: np.ndarray, best: Fitted) -> list[Impact]:
-        """How far the signal strength moves with a nuisance fixed one fitted error above and below its best value."""
-        impacts = []
-        for name in self.config.par_order:
-            index = self.config.par_slice(name).start
-            if index != self.poi and not name.startswith("staterror"):
-                pull, error = best.values[index], best.errors[index]
-                moved = (self.fit(data, {index: pull + sign * error}).values[self.poi] for sign in (1, -1))
-                impacts.append(
-                    Impact(name, float(pull), float(error), *(float(mu - best.values[self.poi]) for mu in moved))
-                )
-        return sorted(impacts, key=lambda impact: -max(abs(impact.up), abs(impact.down)))
-
-    def error_without(self, data: np.ndarray, best: Fitted, prefix: str) -> float:
-        """The error on the signal strength with the nuisances whose names start with `prefix` fixed."""
-        names = enumerate(self.config.par_names)
-        fixed = {index: best.values[index] for index, name in names if index != self.poi and name.startswith(prefix)}
-        return float(self.fit(data, fixed, errors=True).errors[self.poi])
+def error_parts(model: Likelihood, data: Data, best: Fitted) -> tuple[float, float]:
+    """The error on the signal strength from the data's statistics alone, and without the simulation's."""
+    ample = model.with_ample_simulation()
+    constrained = {int(index): best.values[index] for index in np.flatnonzero(~model.is_free)}
+    from_data, without = (ample.fit(data, fixed, best.values).errors[STRENGTH] for fixed in (constrained, None))
+    return float(from_data), float(without)

@@ -89,3 +89,15 @@ def working_point(signal: Scored, background: Scored, masses: dict[str, np.ndarr
     names = ["rej50", *(f"jsd_{name}" for name in masses)]
     pairs = zip(figures(lambda weight: weight), np.std(replicas, axis=0), strict=True)
     return {name: Estimate(float(value), float(error)) for name, (value, error) in zip(names, pairs, strict=True)}
+
+
+def toward_signal(values: np.ndarray, sign: int, placeholder: float | None) -> np.ndarray:
+    """A column as a score. Jets that have no value come lowest."""
+    return np.where(values == placeholder, -np.inf, sign * values.astype(float))
+
+
+def direction(signal: Scored, background: Scored, placeholder: float | None) -> int:
+    """+1 if the signal tends to higher values of a column than the background, else -1."""
+    defined = [Scored(*(array[part.score != placeholder] for array in part)) for part in (signal, background)]
+    can_tell = all(part.weight.sum() > 0 for part in defined)
+    return -1 if can_tell and auc(*defined).value < 0.5 else 1

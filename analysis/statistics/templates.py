@@ -1,6 +1,6 @@
-"""Mass templates in the categories of a tagger, with their uncertainties."""
+"""Mass templates in the categories of a fit, with their uncertainties."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,112 +9,146 @@ from colourtag.common.errors import ColourtagError
 
 # Beyond this relative error from simulation statistics, a Gaussian constraint on a bin means little.
 LARGEST_BACKGROUND_ERROR = 0.5
+Shapes = dict[str, tuple[np.ndarray, np.ndarray]]  # by nuisance, the spectra (up, down)
 
 
-class Jets(NamedTuple):
-    mass: np.ndarray
-    passes: np.ndarray
-    weight: np.ndarray  # expected events
+class Filled(NamedTuple):
+    """What one sample adds to a process. Spectra have a row for each category."""
+
+    sample: str
+    nominal: np.ndarray
+    variance: np.ndarray
+    shapes: Shapes
+    event_weight: float  # what one more simulated event would count for
 
 
-class SampleInput(NamedTuple):
+class Process(NamedTuple):
     is_signal: bool
-    nominal: Jets
-    rates: Mapping[str, tuple[float, float]]  # by nuisance, the factors (up, down)
-    shapes: Mapping[str, list[Jets]]  # by nuisance: [up, down], or [up] to be mirrored
-    envelopes: Mapping[str, np.ndarray]  # by nuisance: other weights of the nominal jets, a column for each
+    floats: bool
+    parts: list[Filled]
+    rates: dict[str, np.ndarray]  # by nuisance, a row of factors (up, down) for each category
+
+    @property
+    def nominal(self) -> np.ndarray:
+        return np.sum([part.nominal for part in self.parts], axis=0)
 
 
 class Template(NamedTuple):
     is_signal: bool
+    floats: bool
     nominal: np.ndarray
     variance: np.ndarray
     rates: dict[str, tuple[float, float]]
-    shapes: dict[str, tuple[np.ndarray, np.ndarray]]
-
-    def spectra(self) -> Iterator[np.ndarray]:
-        yield self.nominal
-        for pair in self.shapes.values():
-            yield from pair
+    shapes: Shapes
 
 
-class Channel(NamedTuple):
+class Category(NamedTuple):
     edges: np.ndarray
-    samples: dict[str, Template]
+    templates: dict[str, Template]  # by process
+    variances: dict[str, np.ndarray]  # by sample
 
     def expected(self, signal_strength: float) -> np.ndarray:
-        return np.sum([t.nominal * (signal_strength if t.is_signal else 1) for t in self.samples.values()], axis=0)
+        factors = [signal_strength if template.is_signal else 1 for template in self.templates.values()]
+        return np.array(factors, float) @ [template.nominal for template in self.templates.values()]
 
 
-def _template(sample: SampleInput, passing: bool, edges: np.ndarray) -> Template:
-    def spectrum(jets: Jets) -> np.ndarray:
-        bins = np.searchsorted(edges, jets.mass, "right")
-        return np.bincount(bins, jets.weight * (jets.passes == passing), len(edges) + 1)[1:-1].astype(float)
-
-    jets = sample.nominal
-    nominal, shapes = spectrum(jets), {}
-    for name, variations in sample.shapes.items():
-        up, *down = map(spectrum, variations)
-        shapes[name] = up, down[0] if down else 2 * nominal - up
-    for name, weights in sample.envelopes.items():
-        spectra = [nominal, *(spectrum(jets._replace(weight=column)) for column in weights.T)]
-        shapes[name] = np.max(spectra, axis=0), np.min(spectra, axis=0)
-    variance = spectrum(jets._replace(weight=jets.weight**2))
-    return Template(sample.is_signal, nominal, variance, dict(sample.rates), shapes)
+def _least_variance(part: Filled, row: int) -> np.ndarray:
+    """A sample may lack entries by chance. So its empty bins share the variance of one event."""
+    is_empty = part.variance[row] < part.event_weight**2 / 2
+    return is_empty * part.event_weight**2 / max(is_empty.sum(), 1)
 
 
-def _is_sound(templates: Mapping[str, Template], bins: slice) -> bool:
-    backgrounds = [template for template in templates.values() if not template.is_signal]
-    total = sum(template.nominal[bins].sum() for template in backgrounds)
-    error = np.sqrt(sum(template.variance[bins].sum() for template in backgrounds))
-    none_negative = all(s[bins].sum() >= 0 for template in templates.values() for s in template.spectra())
-    return bool(none_negative and total > 0 and error <= LARGEST_BACKGROUND_ERROR * total * (1 + 1e-9))
+def _shapes(process: Process, row: int) -> Shapes:
+    nominal, shapes = process.nominal[row], {}
+    for name in dict.fromkeys(name for part in process.parts for name in part.shapes):
+        pairs = [part.shapes.get(name, (part.nominal, part.nominal)) for part in process.parts]
+        # A variation that empties a template shows only how few entries it has, which is counted already.
+        up, down = (side[row] if side[row].sum() > 0 else nominal for side in np.sum(pairs, axis=0))
+        if not (np.allclose(up, nominal, 1e-9, 0) and np.allclose(down, nominal, 1e-9, 0)):
+            shapes[name] = up, down
+    return shapes
 
 
-def _merged(name: str, edges: np.ndarray, templates: Mapping[str, Template]) -> Channel:
-    """From low mass to high, a bin grows until it is sound. What is left over at the end joins the bins before it."""
-    starts, size = [0], len(edges) - 1
+def _bin_starts(background: np.ndarray, variances: np.ndarray, spectra: np.ndarray) -> list[int]:
+    """From low mass to high, a bin grows until it is sound. What is left over at the end joins the bins before it.
+
+    `variances` has the backgrounds' own and least ones, and `spectra` all that must not be negative.
+    """
+
+    def is_sound(start: int, stop: int) -> bool:
+        total, variance = background[start:stop].sum(), variances[..., start:stop].sum(axis=-1).max(axis=1).sum()
+        is_known = total > 0 and np.sqrt(variance) <= LARGEST_BACKGROUND_ERROR * total * (1 + 1e-9)
+        return bool(is_known and spectra[:, start:stop].sum(axis=1).min() >= 0)
+
+    starts, size = [0], len(background)
     for stop in range(1, size):
-        if _is_sound(templates, slice(starts[-1], stop)):
+        if is_sound(starts[-1], stop):
             starts.append(stop)
-    while starts and not _is_sound(templates, slice(starts[-1], size)):
+    while len(starts) > 1 and not is_sound(starts[-1], size):
         starts.pop()
-    if not starts:
-        negative = [sample for sample, t in templates.items() if min(s.sum() for s in t.spectra()) < 0]
-        cause = f"a negative yield of '{negative[0]}'" if negative else "too little simulated background"
-        raise ColourtagError(f"the category '{name}' has {cause} in the mass range; simulate more, or loosen the cut")
+    return starts
 
-    def merge(values: np.ndarray) -> np.ndarray:
-        return np.add.reduceat(values, starts)
 
-    merged = {
-        sample: t._replace(
-            nominal=merge(t.nominal),
-            variance=merge(t.variance),
-            shapes={key: (merge(up), merge(down)) for key, (up, down) in t.shapes.items()},
+def _category(processes: Mapping[str, Process], row: int, edges: np.ndarray) -> Category:
+    present = {name: process for name, process in processes.items() if process.nominal[row].sum() > 0}
+    shapes = {name: _shapes(process, row) for name, process in present.items()}
+    parts = [(name, part) for name, process in processes.items() for part in process.parts]
+    variances = np.array([[part.variance[row], _least_variance(part, row)] for _, part in parts])
+
+    background = sum((p.nominal[row] for p in present.values() if not p.is_signal), np.zeros(len(edges) - 1))
+    of_background = [not processes[name].is_signal for name, _ in parts]
+    spectra = [background, *(process.nominal[row] for process in present.values())]
+    spectra += [side for found in shapes.values() for pair in found.values() for side in pair]
+    starts = _bin_starts(background, variances[of_background], np.array(spectra))
+
+    def merged(values: np.ndarray) -> np.ndarray:
+        return np.add.reduceat(values, starts, axis=-1)
+
+    # Other programs take no empty template, so the largest one carries the uncertainty of those that are.
+    largest = max(present, key=lambda name: (not present[name].is_signal, present[name].nominal[row].sum()), default="")
+    by_process: dict[str, np.ndarray] = {}
+    by_sample: dict[str, np.ndarray] = {}
+    for (name, part), variance in zip(parts, merged(variances).max(axis=1), strict=True):
+        carrier = name if name in present else largest
+        by_process[carrier] = by_process.get(carrier, 0) + variance
+        by_sample[part.sample] = by_sample.get(part.sample, 0) + variance
+    templates = {
+        name: Template(
+            process.is_signal,
+            process.floats,
+            merged(process.nominal[row]),
+            by_process[name],
+            {
+                key: (float(rows[row, 0]), float(rows[row, 1]))
+                for key, rows in process.rates.items()
+                if any(rows[row] != 1)
+            },
+            {key: (merged(up), merged(down)) for key, (up, down) in shapes[name].items()},
         )
-        for sample, t in templates.items()
-        if t.nominal.sum() > 0
+        for name, process in present.items()
     }
-    return Channel(edges[[*starts, size]], merged)
+    return Category(edges[[*starts, len(edges) - 1]], templates, by_sample)
 
 
-def channels(
-    samples: Mapping[str, SampleInput], edges: np.ndarray, tagger_uncertainty: float | None
-) -> dict[str, Channel]:
-    """The categories `pass` and `fail`; or `all`, where there is no tagger and so no uncertainty on one."""
-    categories = {"all": True} if tagger_uncertainty is None else {"pass": True, "fail": False}
-    found = {
-        category: {name: _template(sample, passing, edges) for name, sample in samples.items()}
-        for category, passing in categories.items()
-    }
-    for name in samples if tagger_uncertainty else ():
-        assert tagger_uncertainty
-        passed, failed = (found[category][name] for category in categories)
-        if min(passed.nominal.sum(), failed.nominal.sum()) > 0:
-            # The jets that one category gains, the other loses, and it cannot lose more than it has.
-            moved = min(tagger_uncertainty * passed.nominal.sum(), 0.9 * failed.nominal.sum())
-            for template, sign in ((passed, 1), (failed, -1)):
-                share = sign * moved / template.nominal.sum()
-                template.rates[f"tagger_efficiency_{name}"] = float(1 + share), float(1 - share)
-    return {category: _merged(category, edges, templates) for category, templates in found.items()}
+def categories(processes: Mapping[str, Process], names: Sequence[str], edges: np.ndarray) -> dict[str, Category]:
+    """Those that hold anything."""
+    for name, process in processes.items():
+        yields, errors = process.nominal.sum(axis=1), np.sqrt(sum(part.variance.sum(axis=1) for part in process.parts))
+        if np.any(negative := yields < -3 * errors):
+            raise ColourtagError(f"'{name}' has a negative yield in the category '{names[np.argmax(negative)]}'")
+    found = {name: _category(processes, row, edges) for row, name in enumerate(names)}
+    return {name: category for name, category in found.items() if category.templates}
+
+
+def migrations(yields: np.ndarray, size: float) -> list[np.ndarray]:
+    """For each cut, the factors (up, down) when the category above it grows at the cost of the one below.
+
+    `yields` has a row for each region, and the tightest category first.
+    """
+    found = []
+    for cut in range(yields.shape[1] - 1):
+        pair, change = yields[:, cut : cut + 2], np.zeros(yields.shape)
+        moved = np.minimum(size * pair[:, :1], 0.9 * pair[:, 1:]).clip(0)  # it cannot take more than there is
+        change[:, cut : cut + 2] = np.divide(moved * [1, -1], pair, out=np.zeros(pair.shape), where=pair > 0)
+        found.append(1 + change.reshape(-1, 1) * [1, -1])
+    return found

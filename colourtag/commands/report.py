@@ -1,10 +1,17 @@
 """`colourtag report`."""
 
+from typing import Annotated
+
+from typer import Option
+
 import colourtag
 from colourtag.commands import terminal
-from colourtag.commands.options import RunFolder
+from colourtag.commands.options import RunFolder, listed
 
 
-def report(run_folder: RunFolder) -> None:
-    """Write the paper's figures and tables, and more, to RUN_DIR/report."""
-    terminal.show_path("Report", colourtag.report(run_folder))
+def report(
+    run_folder: RunFolder,
+    columns: Annotated[str, Option(metavar="COLUMN,...", help="Further columns to set beside the taggers.")] = "",
+) -> None:
+    """Write figures and tables, and a page that shows them, to RUN_DIR/report."""
+    terminal.show_path("Report", colourtag.report(run_folder, columns=listed(columns) or ()))

@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 import colourtag
 from colourtag.commands import terminal
-from colourtag.commands.options import Output, Workers
+from colourtag.commands.options import Output, Overwrite, Workers
 
 
 def run(
@@ -27,7 +27,7 @@ def run(
     limit_files: Annotated[int | None, Option(min=1, metavar="N", help="The first N files of each sample.")] = None,
     limit_events: Annotated[int | None, Option(min=1, metavar="N", help="The first N events of each sample.")] = None,
     skip_bad_files: Annotated[bool, Option("--skip-bad-files", help="Finish without unreadable files.")] = False,
-    overwrite: Annotated[bool, Option("--overwrite", help="Replace a different run in the folder.")] = False,
+    overwrite: Overwrite = False,
 ) -> None:
     """Select and tag jets; write tables, histograms and a cutflow. The same command resumes."""
     from colourtag.processors.inputs.user_observables import observables_in

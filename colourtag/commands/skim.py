@@ -6,12 +6,7 @@ from typer import Argument, Option
 
 import colourtag
 from colourtag.commands import terminal
-from colourtag.commands.options import Output, Workers
-
-SkimConfigs = Annotated[
-    list[str] | None,
-    Option(metavar="default|paper|vh|FILE.toml", help="What the skim serves; may be repeated. [default: all three]"),
-]
+from colourtag.commands.options import Output, SkimConfigs, Workers
 
 
 def skim(

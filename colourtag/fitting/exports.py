@@ -8,38 +8,46 @@ import hist
 import numpy as np
 import uproot
 
-from colourtag.analysis.statistics.templates import Channel
-from colourtag.analysis.statistics.workspace import MEASUREMENT, SIGNAL_STRENGTH, signal_strength_bounds
-from colourtag.fitting.model import DATA
+from colourtag.analysis.statistics.templates import Category
+from colourtag.analysis.statistics.workspace import (
+    FLOATING_BOUNDS,
+    MEASUREMENT,
+    SIGNAL_STRENGTH,
+    floating_name,
+    free_parameters,
+)
+from colourtag.fitting.processes import DATA
 
 SHAPES = "shapes.root"
-Channels = Mapping[str, Channel]
+Categories = Mapping[str, Category]
 
 
-def write_shapes(path: Path, channels: Channels, data: Mapping[str, np.ndarray]) -> None:
+def write_shapes(path: Path, categories: Categories, data: Mapping[str, np.ndarray]) -> None:
     """Histograms at CHANNEL/SAMPLE/nominal, and at CHANNEL/SAMPLE/NUISANCEUp and …Down."""
     histograms = {}
-    for name, channel in channels.items():
+    for name, category in categories.items():
         spectra = {f"{DATA}/nominal": (data[name], data[name])}
-        for sample, template in channel.samples.items():
+        for sample, template in category.templates.items():
             spectra[f"{sample}/nominal"] = template.nominal, template.variance
             for nuisance, pair in template.shapes.items():
                 for direction, values in zip(("Up", "Down"), pair, strict=True):
                     spectra[f"{sample}/{nuisance}{direction}"] = values, template.variance
         for key, contents in spectra.items():
-            histogram = histograms[f"{name}/{key}"] = hist.Hist.new.Var(channel.edges, name="mass").Weight()
+            histogram = histograms[f"{name}/{key}"] = hist.Hist.new.Var(category.edges, name="mass").Weight()
             histogram[...] = np.stack(contents, axis=1)
     with path.open("w+b") as stream, uproot.recreate(stream) as file:
         file.update(histograms)
 
 
-def cabinetry_configuration(channels: Channels, data: Mapping[str, np.ndarray]) -> dict[str, Any]:
+def cabinetry_configuration(categories: Categories, data: Mapping[str, np.ndarray]) -> dict[str, Any]:
     homes: dict[str, list[str]] = {}
-    signals, systematics = set(), []
-    for name, channel in channels.items():
-        for sample, template in channel.samples.items():
+    scaled: dict[str, set[str]] = {}
+    systematics = []
+    for name, category in categories.items():
+        for sample, template in category.templates.items():
             homes.setdefault(sample, []).append(name)
-            signals |= {sample} if template.is_signal else set()
+            if template.is_signal or template.floats:
+                scaled.setdefault(SIGNAL_STRENGTH if template.is_signal else floating_name(sample), set()).add(sample)
             kinds: list[tuple[str, str, Any, Any]] = [
                 ("Normalization", n, {"Normalization": up - 1}, {"Normalization": down - 1})
                 for n, (up, down) in template.rates.items()
@@ -53,7 +61,6 @@ def cabinetry_configuration(channels: Channels, data: Mapping[str, np.ndarray]) 
                 | {"Regions": name, "Samples": sample, "Up": up, "Down": down}
                 for kind, nuisance, up, down in kinds
             ]
-    bounds = signal_strength_bounds(channels, data)
     return {
         "General": {
             "Measurement": MEASUREMENT,
@@ -62,19 +69,24 @@ def cabinetry_configuration(channels: Channels, data: Mapping[str, np.ndarray]) 
             "InputPath": SHAPES + ":{RegionPath}/{SamplePath}/{VariationPath}",
             "VariationPath": "nominal",
         },
-        "Regions": [{"Name": name, "RegionPath": name} for name in channels],
+        "Regions": [{"Name": name, "RegionPath": name} for name in categories],
         "Samples": [
             {"Name": DATA, "SamplePath": DATA, "Data": True},
             *({"Name": sample, "SamplePath": sample, "Regions": regions} for sample, regions in homes.items()),
         ],
         "Systematics": systematics,
-        "NormFactors": [{"Name": SIGNAL_STRENGTH, "Samples": sorted(signals), "Nominal": 1, "Bounds": bounds}],
+        "NormFactors": [
+            {"Name": name, "Samples": sorted(scaled[name]), "Nominal": 1, "Bounds": list(bounds)}
+            for name, bounds in free_parameters(categories, data).items()
+        ],
     }
 
 
-def datacard(channels: Channels) -> str:
+def datacard(categories: Categories) -> str:
     columns = [
-        (name, sample, template) for name, channel in channels.items() for sample, template in channel.samples.items()
+        (name, sample, template)
+        for name, category in categories.items()
+        for sample, template in category.templates.items()
     ]
     # Signals count down from 0, backgrounds up from 1.
     signals, backgrounds = (dict.fromkeys(s for _, s, t in columns if t.is_signal == kind) for kind in (True, False))
@@ -92,10 +104,14 @@ def datacard(channels: Channels) -> str:
         rows.append([nuisance, "shape", *("1" if nuisance in template.shapes else "-" for _, _, template in columns)])
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+    floating = dict.fromkeys(sample for _, sample, template in columns if template.floats)
+    lines += [
+        "{} rateParam * {} 1 [{:g},{:g}]".format(floating_name(name), name, *FLOATING_BOUNDS) for name in floating
+    ]
     sections = [
-        [f"imax {len(channels)}", f"jmax {len(number) - 1}", f"kmax {len(rows) - 4}"],
+        [f"imax {len(categories)}", f"jmax {len(number) - 1}", f"kmax {len(rows) - 4}"],
         [f"shapes * * {SHAPES} $CHANNEL/$PROCESS/nominal $CHANNEL/$PROCESS/$SYSTEMATIC"],
-        ["bin " + " ".join(channels), "observation" + " -1" * len(channels)],
+        ["bin " + " ".join(categories), "observation" + " -1" * len(categories)],
         lines[:4],
         [*lines[4:], "* autoMCStats 0 1"],
     ]

@@ -1,121 +1,167 @@
-"""The channels of the fit, from a run's jet tables."""
+"""The categories of a fit, for any discriminant and cuts."""
 
-import re
-from pathlib import Path
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
-import uproot
+from scipy import sparse
 
+from colourtag.analysis.selection.regions import regions
 from colourtag.analysis.settings import Settings
-from colourtag.analysis.statistics import templates
-from colourtag.analysis.statistics.metrics import Scored, cut_for
-from colourtag.analysis.statistics.templates import Channel, Jets, SampleInput
-from colourtag.analysis.variations import NOMINAL, scale_factors
-from colourtag.common.errors import ColourtagError, blaming
-from colourtag.processors.outputs import alternative_weights, normalisation_uncertainty
+from colourtag.analysis.statistics import metrics, templates
+from colourtag.analysis.statistics.metrics import Scored
+from colourtag.analysis.statistics.templates import Category, Filled, Process
+from colourtag.analysis.systematics import systematics, variations_of
+from colourtag.common.errors import ColourtagError
+from colourtag.fitting.contributions import Contribution, Entries, SampleReader, identifier
+from colourtag.fitting.processes import Simulated, simulated_processes
 from colourtag.processors.storage.run_folder import Run
 
 NO_TAGGER = "none"
-DATA = "data_obs"
+LARGEST_SHIFT = 3.0  # of a category's yield in another simulation; more can only be chance
 
 
-def identifier(sample: str) -> str:
-    """A sample's name as RooFit, behind Combine, can take it."""
-    return re.sub(r"^(?=[\d_])", "s", re.sub(r"\W", "_", sample))
+class Cuts(NamedTuple):
+    """The values of a column that divide the events, the tightest first."""
+
+    column: str
+    values: tuple[float, ...] = ()
+    sign: int = 1  # -1 where the signal lies at low values
+    placeholder: float | None = None
+
+    @property
+    def names(self) -> list[str]:
+        if len(self.values) > 1:
+            return [*(f"pass{number}" for number in range(1, len(self.values) + 1)), "fail"]
+        return ["pass", "fail"] if self.values else ["all"]
+
+    def score(self, entries: Entries) -> np.ndarray:
+        return metrics.toward_signal(entries.table[self.column].to_numpy(), self.sign, self.placeholder)
+
+    def category(self, entries: Entries) -> np.ndarray:
+        """How many of the cuts each event fails."""
+        if not self.values:
+            return np.zeros(len(entries.weight), int)
+        return np.searchsorted(-self.sign * np.array(self.values), -self.score(entries), "right")
 
 
 class Model:
-    """Reads the tables once, for any number of taggers."""
+    """Reads the tables once, for any number of discriminants."""
 
     def __init__(self, run: Run, settings: Settings) -> None:
         self.run, self.settings, fit = run, settings, settings.fit
-        self.samples = run.with_role("signal", "background", "other")
-        self._check_samples()
-        self.taggers = run.taggers(fit.level)
-        self._by_weights = "event_weights" in run.settings.systematics.variations
-        columns = ["weight", fit.mass, *(f"score_{name}" for name in self.taggers)] + [
-            "alternative_weights"
-        ] * self._by_weights
-        self._tables = {
-            name: {variation: run.table(name, fit.level, columns, variation) for variation in run.info["variations"]}
-            for name in self.samples
-        }
+        if fit.level not in run.levels:
+            raise ColourtagError(f"{run.path}: has no {fit.level} level; add --level {run.levels[0]}")
+        names = [name for name in (*run.taggers(fit.level), fit.tagger) if name != NO_TAGGER]
+        self.columns = {name: run.discriminant(name, fit.level) for name in names}
+        self.processes = simulated_processes(SampleReader(run, settings, list(self.columns.values())))
+        self.regions = regions(settings.channels)
+        self.edges = np.linspace(*fit.mass_range, fit.bins + 1)
 
-    def _check_samples(self) -> None:
-        run, taken = self.run, {DATA: "the data"}
-        if self.settings.fit.level not in run.levels:
-            raise ColourtagError(f"{run.path}: has no {self.settings.fit.level} level; add --level {run.levels[0]}")
-        for name in self.samples:
-            if run.samples[name].cross_section_pb is None:
-                raise ColourtagError(
-                    f"{run.path}: the sample '{name}' has no cross section. Give it `cross_section_pb` in a samples "
-                    "file and repeat `colourtag run`, which reads no event again."
-                )
-            if taken.setdefault(identifier(name), name) != name:
-                raise ColourtagError(
-                    f"{run.path}: in a datacard '{name}' would have the name of {taken[identifier(name)]}"
-                )
-        if not run.with_role("signal") or not run.with_role("background", "other"):
-            raise ColourtagError(f"{run.path}: a fit needs a sample with the role 'signal', and a background")
+    def cuts(self, name: str, given: float | Sequence[float] | None = None) -> Cuts:
+        """Unless they are given, those that keep the asked shares of this run's selected signal."""
+        if name == NO_TAGGER:
+            return Cuts(name)
+        cuts = Cuts(self.columns[name])
+        if name not in self.run.taggers(self.settings.fit.level):
+            placeholder = self.run.placeholder(name, self.settings.fit.level)
+            sign = metrics.direction(
+                self._scored(cuts, is_signal=True), self._scored(cuts, is_signal=False), placeholder
+            )
+            cuts = cuts._replace(sign=sign, placeholder=placeholder)
+        elif given is not None and not all(0 < value < 1 for value in np.atleast_1d(given)):
+            raise ColourtagError(f"the cut on a tagger's score must lie between 0 and 1, not at {given}")
+        if given is None:
+            signal = self._scored(cuts, is_signal=True)
+            if signal.weight.sum() <= 0:
+                raise ColourtagError(f"{self.run.path}: no signal jet was selected")
+            shares = np.atleast_1d(self.settings.fit.signal_efficiency)
+            given = [cuts.sign * metrics.cut_for(signal, share) for share in shares]
+        return cuts._replace(values=tuple(sorted(set(np.atleast_1d(given).tolist()), reverse=cuts.sign > 0)))
 
-    def _scale(self, sample: str) -> float:
-        return (
-            self.run.scale(sample, self.settings.normalisation.luminosity_fb)
-            * self.settings.fit.b_tagging_efficiency**2
+    def _scored(self, cuts: Cuts, is_signal: bool) -> Scored:
+        found = [part.nominal for item in self.processes.values() if item.is_signal == is_signal for part in item.parts]
+        return Scored(np.concatenate([cuts.score(e) for e in found]), np.concatenate([e.tagged for e in found]))
+
+    def category_names(self, cuts: Cuts) -> dict[str, tuple[str | None, str]]:
+        """With the region of each, and its place among the cuts."""
+        if not self.regions:
+            return {name: (None, name) for name in cuts.names}
+        return {identifier(f"{name}_{region}"): (region, name) for region in self.regions for name in cuts.names}
+
+    def categories(self, cuts: Cuts) -> dict[str, Category]:
+        processes = {name: self._process(name, simulated, cuts) for name, simulated in self.processes.items()}
+        if not any(process.is_signal and process.nominal.sum() > 0 for process in processes.values()):
+            raise ColourtagError(f"{self.run.path}: no signal jet lies in the mass range")
+        return templates.categories(processes, list(self.category_names(cuts)), self.edges)
+
+    def _process(self, name: str, simulated: Simulated, cuts: Cuts) -> Process:
+        floats = not simulated.is_signal and name in map(identifier, self.settings.fit.floating)
+        process = Process(simulated.is_signal, floats, [self._filled(name, part, cuts) for part in simulated.parts], {})
+        yields = process.nominal.sum(axis=1).reshape(-1, len(cuts.names))
+        for nuisance, factors in self._scalings(name, 0.0 if floats else simulated.uncertainty).items():
+            process.rates[nuisance] = np.tile(factors, (yields.size, 1))
+        for number, moved in enumerate(templates.migrations(yields, self.settings.systematics.tagger_efficiency), 1):
+            process.rates[f"tagger_efficiency{number if number > 1 else ''}_{name}"] = moved
+        for variant, parts in simulated.variants.items() if cuts.values else ():
+            process.rates[f"{identifier(variant)}_{name}"] = self._as_in(parts, yields, simulated, cuts)
+        return process
+
+    def _scalings(self, process: str, normalisation: float) -> dict[str, list[float]]:
+        sizes, found = self.settings.systematics.model_copy(update={"normalisation": normalisation}), {}
+        for item in systematics().values():
+            is_a_shape = item.name == "b_tagging" and self.settings.b_tagging.weights
+            if item.kind == "scales" and not is_a_shape:
+                name = f"{item.name}_{process}" if item.per_process else item.name
+                found[name] = list(variations_of(item, sizes).values())
+        return found
+
+    def _as_in(self, variant: list[Contribution], yields: np.ndarray, simulated: Simulated, cuts: Cuts) -> np.ndarray:
+        """Factors (up, down) that share each region's events among the categories as another simulation does.
+
+        Such samples are seldom large enough to give more than that.
+        """
+        own, other = (
+            sum(self._filled("", part, cuts).nominal.sum(axis=1) for part in parts).reshape(yields.shape).sum(axis=0)  # type: ignore[union-attr]
+            for parts in (simulated.parts, variant)
         )
+        if min(own.sum(), other.sum()) <= 0:
+            raise ColourtagError(f"{self.run.path}: '{variant[0].sample}' or its process has no jet in the mass range")
+        ratio = np.divide(other / other.sum(), own / own.sum(), out=np.ones(len(own)), where=own > 0)
+        ratio, sides = ratio.clip(1 / LARGEST_SHIFT, LARGEST_SHIFT), []
+        for factors in (ratio, 1 / ratio):
+            totals = yields @ factors
+            sides.append(
+                np.outer(np.divide(yields.sum(axis=1), totals, out=np.ones(len(totals)), where=totals > 0), factors)
+            )
+        return np.stack([side.ravel() for side in sides], axis=1)
 
-    def cut(self, tagger: str) -> float:
-        """The score that the asked share of this run's selected signal lies above."""
-        signal = {name: self._tables[name][NOMINAL] for name in self.run.with_role("signal")}
-        score = np.concatenate([table[f"score_{tagger}"].to_numpy() for table in signal.values()])
-        weight = np.concatenate([table["weight"].to_numpy() * self._scale(name) for name, table in signal.items()])
-        if weight.sum() <= 0:
-            raise ColourtagError(f"{self.run.path}: no signal jet was selected")
-        return cut_for(Scored(score, weight), self.settings.fit.signal_efficiency)
+    def _filled(self, process: str, part: Contribution, cuts: Cuts) -> Filled:
+        def spectra(entries: Entries) -> np.ndarray:
+            return as_spectra(self._places(entries, cuts) @ entries.weight)
 
-    def channels(self, tagger: str, cut: float | None) -> dict[str, Channel]:
-        fit, systematics = self.settings.fit, self.settings.systematics
-        samples = {identifier(name): self._sample(name, tagger, cut) for name in self.samples}
-        edges = np.linspace(*fit.mass_range, fit.bins + 1)
-        return templates.channels(samples, edges, None if tagger == NO_TAGGER else systematics.tagger_efficiency)
+        def as_spectra(sums: np.ndarray) -> np.ndarray:
+            return sums.reshape(-1, len(self.edges) - 1)
 
-    def _sample(self, name: str, tagger: str, cut: float | None) -> SampleInput:
-        metadata, systematics, scale = self.run.samples[name], self.settings.systematics, self._scale(name)
+        places = self._places(part.nominal, cuts)
+        nominal, shapes = as_spectra(places @ part.nominal.weight), {}
+        for name, variations in part.shapes.items():
+            up, *down = map(spectra, variations)
+            shapes[name] = up, down[0] if down else (2 * nominal - up).clip(np.minimum(nominal, 0))
+        if part.other_weights.size:
+            others = places @ np.column_stack([part.nominal.weight, part.other_weights])
+            shapes[f"event_weights_{process}"] = as_spectra(others.max(axis=1)), as_spectra(others.min(axis=1))
+        variance = as_spectra(places.power(2) @ part.nominal.weight**2)
+        return Filled(part.sample, nominal, variance, shapes, part.event_weight)
 
-        def jets(table: pa.Table) -> Jets:
-            passes = np.ones(len(table), bool) if tagger == NO_TAGGER else table[f"score_{tagger}"].to_numpy() > cut
-            return Jets(table[self.settings.fit.mass].to_numpy(), passes, table["weight"].to_numpy() * scale)
-
-        rates = scale_factors(systematics, normalisation_uncertainty(metadata, systematics))
-        rates[f"normalisation_{identifier(name)}"] = rates.pop("normalisation")
-        shapes: dict[str, list[Jets]] = {}
-        for variation, table in self._tables[name].items():
-            if variation != NOMINAL:
-                shapes.setdefault(re.sub("_(up|down)$", "", variation), []).append(jets(table))
-        nominal, envelopes = self._tables[name][NOMINAL], {}
-        if self._by_weights:
-            weights = alternative_weights(nominal, self.run.info["samples"][name]) * scale
-            envelopes[f"event_weights_{identifier(name)}"] = weights
-        rates = {nuisance: factors for nuisance, factors in rates.items() if factors != (1, 1)}
-        return SampleInput(metadata.role == "signal", jets(nominal), rates, shapes, envelopes)
-
-
-def read_data(path: Path, channels: dict[str, Channel]) -> dict[str, np.ndarray]:
-    """A histogram for each channel, summed into the channel's bins."""
-    data = {}
-    with blaming(str(path), "cannot be read"), uproot.open(path) as file:
-        for name, channel in channels.items():
-            if name not in file or not file.classname_of(name).startswith("TH1"):
-                raise ColourtagError(f"{path}: has no TH1 '{name}'")
-            counts, edges = file[name].to_numpy()
-            matches = np.isclose(channel.edges[:, None], edges, rtol=0, atol=1e-4)
-            if missing := channel.edges[~matches.any(axis=1)].tolist():
-                raise ColourtagError(
-                    f"{path}: '{name}' has no bin edge at {missing[0]:g} GeV, which the fit's bins have"
-                )
-            places = matches.argmax(axis=1)
-            data[name] = np.add.reduceat(counts[: places[-1]].astype(float), places[:-1])
-            if not np.all(np.isfinite(data[name]) & (data[name] >= 0)):
-                raise ColourtagError(f"{path}: '{name}' has a count that is negative or not finite")
-    return data
+    def _places(self, entries: Entries, cuts: Cuts) -> sparse.csr_array:
+        """The matrix from the events' weights to the bins of all regions and categories."""
+        region, event = np.nonzero(entries.shares)
+        shape = len(entries.shares), len(cuts.names), len(self.edges) - 1
+        masses = np.outer(entries.mass_factors, entries.table[self.settings.fit.mass].to_numpy()[event])
+        mass_bins = np.searchsorted(self.edges, masses, "right") - 1
+        factor, row = np.nonzero((mass_bins >= 0) & (mass_bins < shape[2]))
+        region, event = region[row], event[row]
+        bins = np.ravel_multi_index((region, cuts.category(entries)[event], mass_bins[factor, row]), shape)
+        shares = entries.shares[region, event] / len(entries.mass_factors)
+        return sparse.csr_array((shares, (bins, event)), shape=(np.prod(shape), len(entries.weight)))

@@ -1,5 +1,6 @@
 """The whole chain for a list of samples: what is still missing is made, and samples.json is brought up to date."""
 
+import functools
 import itertools
 import os
 from collections.abc import Callable, Iterator, Sequence
@@ -10,9 +11,11 @@ from typing import Any
 import numpy as np
 from dask.system import CPU_COUNT
 
+from colourtag.analysis.settings import LEVELS, Settings
 from colourtag.common.errors import ColourtagError
 from colourtag.common.files import PathLike, remove, write_json
 from colourtag.common.locks import sole_writer
+from colourtag.common.processes import own_processes
 from colourtag.common.progress import progress_bar
 from colourtag.common.typed_files import read_json, read_text
 from colourtag.common.validation import validated
@@ -20,6 +23,10 @@ from colourtag.generation import herwig, jobs, lhe, listing, madgraph
 from colourtag.generation.processes import Source, source_of
 from colourtag.generation.programs import MADGRAPH, card, find
 from colourtag.generation.recipe import Recipe
+from colourtag.processors.configuration import Config
+from colourtag.processors.inputs.samples import Metadata
+from colourtag.processors.inputs.skims import write_skim
+from colourtag.skimming import analyses_of
 
 EVENTS_PER_BATCH = 50_000  # MadGraph falls short of much larger requests
 DEFAULT_TEV = 13.0
@@ -38,6 +45,7 @@ def generate(
     pileup: float = 0,
     card: PathLike | None = None,
     skim: bool = False,
+    config: Config | Sequence[Config] = None,
     name: str | None = None,
     role: str | None = None,
     seed: int = 1,
@@ -48,11 +56,16 @@ def generate(
     """Simulate `events` events of a process (for each mass, of a singlet). Returns the samples file."""
     source = source_of(os.fspath(process))
     _check_request(source, bool(masses), shower, stand_in_pdfs)
+    given = validated(Metadata, {"role": role} if role else {}, "generate").model_dump(exclude_unset=True)
     given_events = Path(process).resolve() if source.kind == "lhe" else None
     folder, card_path = Path(output).resolve(), Path(card).resolve() if card else jobs.stock_card()
     choices = {"source": source, "cuts": cuts, "shower": shower, "stand_in_pdfs": stand_in_pdfs, "pileup": pileup}
-    choices |= {"energy": energy or DEFAULT_TEV, "seed": seed, "events_per_job": events_per_job, "skim": None}
-    choices["detector_card"] = _detector_card(card_path, pileup, for_skims=skim and card is None)
+    choices |= {"energy": energy or DEFAULT_TEV, "seed": seed, "events_per_job": events_per_job}
+    if config and not skim:
+        raise ColourtagError("--config says what a skim is for, so it needs --skim")
+    analyses = analyses_of(config) if skim else []
+    choices["skim"] = [settings.model_dump(mode="json") for settings in analyses]
+    choices["detector_card"] = _detector_card(card_path, pileup, skim_for=[] if card else analyses)
     if given_events:
         choices["energy"] = lhe.energy_tev(lhe.header(given_events))
     stem = name or source.name + listing.variant(shower, pileup)
@@ -62,16 +75,22 @@ def generate(
     if given_events:
         _check_given_events(given_events, events, energy, recipes[0].energy)
 
-    with sole_writer(folder), progress_bar(progress) as bar:
+    cores = workers or CPU_COUNT
+    write = functools.partial(write_skim, analyses=analyses, levels=LEVELS, at_best=not config, rounded=False)
+    with sole_writer(folder), progress_bar(progress) as bar, own_processes(cores if skim else 1) as skimmers:
+
+        def keep(made: Path, target: Path) -> object:
+            return skimmers.submit(write, str(made), None, target).result() if skim else made.replace(target)
+
         batches = [_claim(folder, recipe, events) for recipe in recipes]
         scratch = folder / "work" / ".scratch"
         remove(scratch)  # what an interrupted MadGraph leaves cannot be trusted
         scratch.mkdir()
         task = bar.add_task("Simulating", total=events * len(recipes))
         for recipe, sizes in zip(recipes, batches, strict=True):
-            maker = SampleMaker(recipe, folder, card_path.parent, workers or CPU_COUNT, given_events)
+            maker = SampleMaker(recipe, folder, card_path.parent, cores, given_events, keep)
             files, metadata = maker.make(sizes, lambda count: bar.advance(task, count))
-            listing.list_sample(folder, recipe.name, files, metadata | ({"role": role} if role else {}))
+            listing.list_sample(folder, recipe.name, files, metadata | given)
         remove(scratch)
     return folder / "samples.json"
 
@@ -94,10 +113,12 @@ def _check_given_events(path: Path, wanted: int, asked_energy: float | None, ene
         raise ColourtagError(f"{path}: has only {found} events, and {wanted} were asked for")
 
 
-def _detector_card(path: Path, pileup: float, for_skims: bool) -> str:
+def _detector_card(path: Path, pileup: float, skim_for: Sequence[Settings]) -> str:
     text = read_text(path) + "\n"
-    if for_skims:
+    if skim_for:
         text += card("for_skims.tcl")
+    if any(settings.reco.constituents == "towers" for settings in skim_for):
+        text += "lappend TreeWriter::Branch Calorimeter/towers Tower Tower\n"
     if pileup and "module PileUpMerger" not in text:
         text += card("pileup.tcl")
     if pileup:
@@ -128,12 +149,20 @@ def _claim(folder: Path, recipe: Recipe, events: int) -> list[int]:
 
 
 class SampleMaker:
-    """Makes the files of one sample that are still missing."""
+    """Makes the files of one sample that are still missing. `keep` turns a job's file into the sample's."""
 
-    def __init__(self, recipe: Recipe, folder: Path, card_folder: Path, cores: int, given_events: Path | None) -> None:
+    def __init__(
+        self,
+        recipe: Recipe,
+        folder: Path,
+        card_folder: Path,
+        cores: int,
+        given_events: Path | None,
+        keep: Callable[[Path, Path], object],
+    ) -> None:
         self.recipe, self.folder, self.card_folder, self.cores = recipe, folder, card_folder, cores
         self.work, self.scratch = folder / "work" / recipe.name, folder / "work" / ".scratch"
-        self.given_events = given_events
+        self.given_events, self.keep = given_events, keep
 
     def make(self, batches: list[int], advance: Callable[[int], None]) -> tuple[list[str], dict[str, Any]]:
         """Returns the files' names and the sample's metadata."""
@@ -177,6 +206,6 @@ class SampleMaker:
         target = self.folder / f"{self.recipe.name}_{job.number:04d}.root"
         if not target.exists():
             made = jobs.simulate(job, self.card_folder, self.scratch / target.stem)
-            made.replace(target)
+            self.keep(made, target)
             remove(made.parent)
         return target.name

@@ -32,6 +32,8 @@ def metadata(recipe: Recipe, cross_section_pb: float, cuts: Mapping[str, float])
     softest = HEADROOM * max(cuts.get(name, 0) for name in PT_CUTS)
     generator = {"energy_tev": recipe.energy, "shower": recipe.shower, "pileup": recipe.pileup, "cuts": cuts}
     generator["min_jet_pt"] = softest
+    if built_in:
+        generator["built_in"] = recipe.source.name
     if built_in and built_in.needs_channels:
         generator["min_vector_pt"] = softest
     if recipe.shower == "herwig":
@@ -39,8 +41,10 @@ def metadata(recipe: Recipe, cross_section_pb: float, cuts: Mapping[str, float])
     found = {"cross_section_pb": cross_section_pb, "generator": generator}
     if built_in:
         found |= {"role": built_in.role, "k_factor": built_in.k_factor}
-    if built_in and built_in.process:
-        found["process"] = built_in.process + variant(recipe.shower, recipe.pileup)
+    mass = f"_{recipe.mass:g}" if recipe.mass else ""
+    found["process"] = (built_in and built_in.process) or recipe.source.name + mass
+    if suffix := variant(recipe.shower, recipe.pileup):
+        found["variant"] = suffix.removeprefix("_")
     return found
 
 

@@ -22,7 +22,7 @@ class Recipe(Strict, frozen=True):
     stand_in_pdfs: bool
     pileup: float = Field(ge=0, le=1000)
     detector_card: str
-    skim: list[dict[str, Any]] | None  # the settings that it is skimmed for
+    skim: list[dict[str, Any]]  # the settings that it is skimmed for
     seed: int
     events_per_job: int = Field(gt=0, le=50_000)
 

@@ -1,85 +1,79 @@
 """Figures of what the jets look like."""
 
 from collections.abc import Sequence
+from typing import Any
 
-import mplhep
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from colourtag.analysis.statistics.metrics import quantiles
-from colourtag.models.recipes import CS
+from colourtag.reporting import labels
 from colourtag.reporting.study import BACKGROUND, Group, Study
-from colourtag.reporting.style import BLUE, COLOURS, DASHES, LABELS, ORANGE, RED, panels
+from colourtag.reporting.style import BLUE, COLOURS, DASHES, ORANGE, RED, panels
 
 BINS = 30
-WITH_PLACEHOLDER = ("theta_a", "theta_b", "colour_ring")
 RANGES = {"theta_a": (0, np.pi), "theta_b": (0, np.pi), "colour_ring": (0, 6), "d2": (0, 6)}
 PULL_UNIT = 1e-3
 
 
-def _edges(groups: Sequence[Group], column: str) -> np.ndarray:
+def _edges(column: str, values: np.ndarray) -> np.ndarray:
     if column.startswith("score_"):
         return np.linspace(0, 1, BINS + 1)
-    if column in RANGES:
-        return np.linspace(*RANGES[column], BINS + 1)
-    low, high = np.quantile(np.concatenate([group(column) for group in groups]), [0.005, 0.995])
+    if column in RANGES or not len(values):
+        return np.linspace(*RANGES.get(column, (0, 1)), BINS + 1)
+    low, high = np.quantile(values, [0.005, 0.995], method="nearest")
+    if np.all(values == np.round(values)):  # counts, of which each bin must hold equally many
+        step = max(round((high - low) / BINS), 1)
+        return np.arange(low - 0.5, high + step, step)
     if column.startswith("t_"):
         low, high = -max(-low, high), max(-low, high)
     return np.linspace(low, high if high > low else low + 1, BINS + 1)
 
 
-def _draw(ax: Axes, values: np.ndarray, weight: np.ndarray, edges: np.ndarray, **style: object) -> None:
-    """As shares of all the jets, also of those outside the range."""
-    mplhep.histplot(np.histogram(values, edges, weights=weight / weight.sum())[0], edges, yerr=False, ax=ax, **style)
+def _draw(ax: Axes, values: np.ndarray, weight: np.ndarray, edges: np.ndarray, **style: Any) -> None:
+    """As shares of all the jets, also of those outside the range, with a band for the statistical error."""
+    shares, variances = (np.histogram(values, edges, weights=(weight / weight.sum()) ** power)[0] for power in (1, 2))
+    ax.stairs(shares, edges, **style)
+    if not style.get("fill"):
+        error = np.sqrt(variances.clip(0))
+        ax.stairs(shares + error, edges, baseline=shares - error, fill=True, color=style["color"], alpha=0.2, lw=0)
 
 
 def _finish(ax: Axes, label: str, edges: np.ndarray, headroom: float = 1.1) -> None:
     ax.set(xlabel=label, ylabel="Share of jets", xlim=edges[[0, -1]], ylim=(0, headroom * ax.get_ylim()[1]))
 
 
-def spectra(studies: Sequence[Study], columns: Sequence[str], labels: dict[str, str]) -> Figure:
+def _spectrum(ax: Axes, column: str, curves: list[tuple[Study, Group, dict[str, Any]]]) -> None:
+    run, level = curves[0][0].run, curves[0][0].level
+    placeholder, unit = run.placeholder(column, level), PULL_UNIT if column.startswith(("t_par", "t_perp")) else 1
+    values = np.concatenate([group(column) for _, group, _ in curves])
+    edges, undefined = _edges(column, values[values != placeholder]) / unit, []
+    for _, group, style in curves:
+        _draw(ax, group(column) / unit, group.weight, edges, **style)
+        if (share := np.average(group(column) == placeholder, weights=group.weight)) >= 0.0005:
+            undefined.append(f"{style['label']}: {share:.1%}")
+    _finish(ax, labels.column(run, column) + (r" [$10^{-3}$]" if unit != 1 else ""), edges, 1.6 if undefined else 1.1)
+    if undefined:
+        note = "\n".join(["Undefined (−1), not drawn:", *undefined])
+        ax.text(0.96, 0.96, note, transform=ax.transAxes, ha="right", va="top", size=7.5)
+
+
+def spectra(studies: Sequence[Study], columns: Sequence[str]) -> Figure:
     """A panel for each column, and a last one for the legend."""
     figure, axes = panels(len(columns) + 1, columns=3 if len(columns) in (2, 5, 8) else 4)
-    colours = dict(
-        zip(dict.fromkeys(name for study in studies for name in study.shown), (RED, BLUE, *COLOURS[3:]), strict=False)
-    )
+    names = dict.fromkeys(name for study in studies for name in study.shown)
+    colours = dict(zip(names, (RED, BLUE, *COLOURS[3:]), strict=False))
+    curves = [
+        (study, group, {"color": colours[name], "linestyle": dashes, "label": f"{labels.process(name)}, {study.level}"})
+        for study, dashes in zip(studies, DASHES, strict=False)
+        for name, group in study.shown.items()
+    ]
     legend: dict[str, object] = {}
     for ax, column in zip(axes, columns, strict=False):
-        found = [
-            (s, name, group) for s in studies for name, group in s.shown.items() if column in group.table.column_names
-        ]
-        edges, unit = (
-            _edges([group for _, _, group in found], column),
-            PULL_UNIT if column in CS and column[:2] == "t_" else 1,
-        )
-        undefined = []
-        for study, name, group in found:
-            dashes = "-" if study is studies[0] else "--"
-            _draw(
-                ax,
-                group(column) / unit,
-                group.weight,
-                edges / unit,
-                color=colours[name],
-                linestyle=dashes,
-                label=f"{name}, {study.level}",
-            )
-            if column in WITH_PLACEHOLDER:
-                undefined.append(f"{name}, {study.level}: {np.average(group(column) == -1, weights=group.weight):.1%}")
-        label = labels.get(column, f"{column.removeprefix('score_')} score") + (r" [$10^{-3}$]" if unit != 1 else "")
-        _finish(ax, label, edges / unit, 1.6 if undefined else 1.1)
-        if undefined:
-            ax.text(
-                0.96,
-                0.96,
-                "\n".join(["Undefined (−1), not drawn:", *undefined]),
-                transform=ax.transAxes,
-                ha="right",
-                va="top",
-                size=7.5,
-            )
-        legend |= dict(zip(*ax.get_legend_handles_labels()[::-1], strict=True))
+        _spectrum(ax, column, [curve for curve in curves if column in curve[1].table.column_names])
+        handles, texts = ax.get_legend_handles_labels()
+        legend |= dict(zip(texts, handles, strict=True))
     axes[-1].axis("off")
     axes[-1].legend(legend.values(), legend.keys(), loc="center", fontsize=11)
     return figure
@@ -109,21 +103,14 @@ def sculpting(study: Study, mass: str) -> Figure:
     discriminants |= {name: (background(f"score_{name}"), study.merits[name]) for name in study.taggers}
     figure, axes = panels(len(discriminants) + 1)
     edges = np.linspace(0, 250, 26)
-    styles = list(
-        zip(
-            ("Background-like third", "Middle third", "Signal-like third"),
-            (BLUE, ORANGE, RED),
-            DASHES[::-1][1:],
-            strict=True,
-        )
-    )
+    styles = [("Background-like third", BLUE, "-."), ("Middle third", ORANGE, "--"), ("Signal-like third", RED, "-")]
     for ax, (name, (values, merits)) in zip(axes, discriminants.items(), strict=False):
-        _draw(ax, background(mass), background.weight, edges, histtype="fill", color="0.85", label="All background")
+        _draw(ax, background(mass), background.weight, edges, fill=True, color="0.85", label="All background")
         third = np.searchsorted(quantiles(values, background.weight, [1 / 3, 2 / 3]), values)
         for number, (label, colour, dashes) in enumerate(styles):
             if (weight := background.weight * (third == number)).sum() > 0:
                 _draw(ax, background(mass), weight, edges, color=colour, linestyle=dashes, label=label)
-        _finish(ax, LABELS[mass], edges)
+        _finish(ax, labels.column(study.run, mass), edges)
         ax.set_title(f"{name}: JSD {merits[f'jsd_{mass}'].value:.3f}")
     axes[-1].axis("off")
     axes[-1].legend(

@@ -4,14 +4,24 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from colourtag.processors.configuration import load_settings
+from colourtag.processors.storage.run_folder import Run
 from colourtag.reporting import tables
 from colourtag.reporting.study import Study
 
 PAPER_EFFICIENCY = {"signal": (50 / 300, "about 50k of 300k"), "background": (50 / 4000, "about 50k of 4M")}
 # What the paper's words are taken to mean.
 NEARLY_AS_GOOD, NO_DIFFERENT, MUCH_LESS, ABOUT = 0.02, 0.01, 1 / 3, 0.35
+SELECTION = ("jet.", "subjets.", "labelling.", "leptons.remove", "selection.min_missing_et", "selection.lepton_veto")
 
 Finding = tuple[str, str, str]  # the paper's, this run's, and the verdict
+
+
+def is_the_papers(run: Run) -> bool:
+    """Its selection, and no process that is known to be another."""
+    same_selection = run.settings.flat(*SELECTION) == load_settings("paper").flat(*SELECTION)
+    processes = {run.samples[name].process for name in run.with_role("signal", "background")}
+    return same_selection and processes <= {None, "ZH", "Zbb"}
 
 
 def _verdict(holds: bool) -> str:

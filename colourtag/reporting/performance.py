@@ -4,35 +4,48 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from colourtag.analysis.statistics import metrics
-from colourtag.reporting.study import BACKGROUND, MASS_ALONE, SIGNAL, Group, Study
-from colourtag.reporting.style import BLUE, COLOURS, DASHES, LABELS, MARKERS, RED, panels
+from colourtag.analysis.statistics.metrics import Scored
+from colourtag.reporting import labels
+from colourtag.reporting.study import MASS_ALONE, SIGNAL, Group, Study
+from colourtag.reporting.style import BLUE, RED, panels, tagger_style
 
 PT_BINS = 6
 
 
-def _style(study: Study, tagger: str) -> dict[str, Any]:
-    if tagger == MASS_ALONE:
-        return {"color": "black", "linestyle": ":", "marker": "x"}
-    number = study.taggers[::-1].index(tagger)  # the strongest come last, and get the clearest colours
-    return {"color": COLOURS[number % 10], "linestyle": DASHES[number % 3], "marker": MARKERS[number % 10]}
+def _style(study: Study, name: str) -> dict[str, Any]:
+    return tagger_style(None if name == MASS_ALONE else list(study.discriminants).index(name))
+
+
+def _draw_roc(ax: Axes, study: Study, pairs: dict[str, tuple[Scored, Scored]], title: str) -> None:
+    efficiencies = np.linspace(0.1, 0.995, 180)
+    areas = {name: metrics.auc(*pair).value for name, pair in pairs.items()}
+    for name in sorted(pairs, key=lambda name: -areas[name]):
+        kept = metrics.roc(*pairs[name], efficiencies)
+        shown = kept * len(pairs[name][1].weight) >= 10  # fewer jets than that draw only noise
+        style = _style(study, name) | {"marker": ""}
+        ax.plot(efficiencies[shown], 1 / kept[shown], label=f"{name}: {areas[name]:.3f}", **style)
+    ax.set(title=title, xlabel="Signal efficiency", ylabel="Background rejection")
+    ax.set(yscale="log", xlim=(0.1, 1), ylim=(1, 5000))
+    ax.grid(color="0.9")
+    ax.legend(title="AUC", loc="upper right", title_fontsize=9, ncols=1 + (len(pairs) > 10), fontsize=8)
 
 
 def roc_curves(studies: Sequence[Study]) -> Figure:
     figure, axes = panels(len(studies), width=5.8, height=5.2)
-    efficiencies = np.linspace(0.1, 0.995, 180)
     for ax, study in zip(axes, studies, strict=True):
-        for tagger, merits in sorted(study.merits.items(), key=lambda item: -item[1]["auc"].value):
-            kept = metrics.roc(*study.pair(tagger), efficiencies)
-            shown = kept * len(study.classes[BACKGROUND].weight) >= 10  # fewer jets than that draw only noise
-            style = _style(study, tagger) | {"marker": ""}
-            ax.plot(efficiencies[shown], 1 / kept[shown], label=f"{tagger}: {merits['auc'].value:.3f}", **style)
-        ax.set(title=f"{study.level.capitalize()} level", xlabel="Signal efficiency", ylabel="Background rejection")
-        ax.set(yscale="log", xlim=(0.1, 1), ylim=(1, 5000))
-        ax.grid(color="0.9")
-        ax.legend(title="AUC", loc="upper right", title_fontsize=9)
+        _draw_roc(ax, study, {name: study.pair(name) for name in study.merits}, f"{study.level.capitalize()} level")
+    return figure
+
+
+def roc_by_process(study: Study) -> Figure:
+    figure, axes = panels(len(study.rivals), columns=3, width=4.9, height=4.4)
+    for ax, (process, group) in zip(axes, study.rivals.items(), strict=True):
+        pairs = {name: (study.scored(study.classes[SIGNAL], name), study.scored(group, name)) for name in study.taggers}
+        _draw_roc(ax, study, pairs, f"Against {labels.process(process)}, {study.level} level")
     return figure
 
 
@@ -46,7 +59,7 @@ def rejection_against_sculpting(studies: Sequence[Study]) -> Figure:
         ax.set(xlabel="JSD (the larger of jet mass and $m_{bb}$)", ylabel="Rejection at 50% signal efficiency")
         ax.grid(color="0.9")
     axes[-1].axis("off")
-    axes[-1].legend(*axes[0].get_legend_handles_labels(), loc="center left", fontsize=11)
+    axes[-1].legend(*axes[0].get_legend_handles_labels(), loc="center left", fontsize=10)
     return figure
 
 
@@ -62,13 +75,13 @@ def efficiency_against_pt(studies: Sequence[Study]) -> Figure:
             filled = total > 0
             centres = np.bincount(bins, group.weight * group("jet_pt"), PT_BINS)[filled] / total[filled]
             for tagger in study.taggers:
-                passes = group(f"score_{tagger}") > metrics.cut_for(signal.scored(tagger), 0.5)
+                passes = group(f"score_{tagger}") > metrics.cut_for(study.scored(signal, tagger), 0.5)
                 share = (np.bincount(bins, group.weight * passes, PT_BINS)[filled] / total[filled]).clip(0, 1)
                 error = np.sqrt(share * (1 - share) * squares[filled]) / total[filled]
                 ax.errorbar(
                     centres, np.where(share > 0, share, np.nan), error, label=tagger, ms=4, **_style(study, tagger)
                 )
-            ax.set(title=f"{name}, {study.level}", xlabel=LABELS["jet_pt"], ylabel="Efficiency")
+            ax.set(title=f"{name}, {study.level}", xlabel=labels.column(study.run, "jet_pt"), ylabel="Efficiency")
             ax.set(**({"ylim": (0, 1)} if name == SIGNAL else {"yscale": "log", "ylim": (1e-3, 1)}))
         axes[3 * row + 2].axis("off")
         axes[3 * row + 2].legend(*axes[3 * row].get_legend_handles_labels(), loc="center left", fontsize=10)
@@ -83,9 +96,8 @@ def correlation(group: Group, columns: Sequence[str]) -> np.ndarray:
     return covariance / np.outer(widths, widths)
 
 
-def correlations(matrices: dict[str, np.ndarray], columns: Sequence[str]) -> Figure:
+def correlations(matrices: dict[str, np.ndarray], names: Sequence[str]) -> Figure:
     figure, axes = panels(len(matrices), columns=2, width=5.6, height=5.2, left=1.2, bottom=1.0, gap=1.3)
-    names = [LABELS.get(column, column.removeprefix("score_")).split(" [")[0] for column in columns]
     for ax, (title, matrix) in zip(axes, matrices.items(), strict=True):
         ax.imshow(matrix, cmap="RdBu_r", vmin=-1, vmax=1, aspect="auto")
         ax.set_xticks(range(len(names)), names, rotation=45, ha="right")

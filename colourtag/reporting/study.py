@@ -1,5 +1,6 @@
 """The jets of one level, grouped as the report compares them, and each tagger's figures of merit on them."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -9,14 +10,13 @@ import pyarrow as pa
 from colourtag.analysis.settings import Level
 from colourtag.analysis.statistics import metrics
 from colourtag.analysis.statistics.metrics import Estimate, Scored
-from colourtag.models.recipes import RECIPES
-from colourtag.processors.histograms import AXES
 from colourtag.processors.storage.run_folder import Run
 
 MOST_JETS = 1_000_000  # of each sample: more would change no figure, and would need memory
 FEWEST_JETS = 10
 MASS_WINDOW = (100.0, 140.0)
 MASS_ALONE = "jet_mass alone"
+BASELINES = ("tau21", "n2", "zg", "rg")
 SIGNAL, BACKGROUND = "Signal", "Background"
 
 
@@ -27,9 +27,6 @@ class Group(NamedTuple):
     def __call__(self, column: str) -> np.ndarray:
         return self.table[column].to_numpy()
 
-    def scored(self, tagger: str) -> Scored:
-        return Scored(self(f"score_{tagger}"), self.weight)
-
     def where(self, keep: np.ndarray) -> "Group":
         return Group(self.table.filter(keep), self.weight[keep])
 
@@ -38,42 +35,65 @@ class Group(NamedTuple):
 
 
 class Study:
-    def __init__(self, run: Run, level: Level) -> None:
-        self.run, self.level = run, level
-        order = {name: place for place, name in enumerate(RECIPES)}
-        self.taggers = sorted(run.taggers(level), key=lambda name: order.get(name, len(order)))
-        columns = [*AXES, "event_id", *run.info["observables"], *(f"score_{name}" for name in self.taggers)]
+    """Its discriminants are the run's taggers and baselines, and any columns that the user names."""
 
-        def groups(members: dict[str, list[str]]) -> dict[str, Group]:
-            found = {
-                name: Group(*run.pooled(samples, level, columns, MOST_JETS))
-                for name, samples in members.items()
-                if samples
-            }
-            return {name: group for name, group in found.items() if group.weight.sum() > 0}
+    def __init__(self, run: Run, level: Level, named: Sequence[str] = ()) -> None:
+        self.run, self.level, self.taggers = run, level, sorted(run.taggers(level))
+        plain = [*(name for name in BASELINES if name in run.columns(level)), *named]
+        self.discriminants = {name: run.discriminant(name, level, "--columns") for name in (*self.taggers, *plain)}
+        self._columns = [*run.columns(level), "event_id", *run.info["observables"], *self.discriminants.values()]
 
         self.members = {SIGNAL: run.with_role("signal"), BACKGROUND: run.with_role("background")}
-        others = {name: [name] for name in run.with_role("other", "singlet")}
-        self.classes, self.others = groups(self.members), groups(others)
+        others = run.processes(run.with_role("other", "singlet", "octet"))
+        self.classes, self.others = self.groups(self.members), self.groups(others)
         self.comparable = len(self.classes) == 2 and all(group.is_enough() for group in self.classes.values())
         # Distributions show signal and background, or else whatever the run has.
         self.shown = self.classes or dict(list(self.others.items())[:4])
         self.members = self.members if self.classes else others
 
+    def groups(self, members: dict[str, list[str]]) -> dict[str, Group]:
+        """Those that hold any jets."""
+        found = {
+            name: Group(*self.run.pooled(samples, self.level, self._columns, MOST_JETS))
+            for name, samples in members.items()
+            if samples
+        }
+        return {name: group for name, group in found.items() if group.weight.sum() > 0}
+
+    @cached_property
+    def rivals(self) -> dict[str, Group]:
+        """Each process that the signal is to be told from."""
+        found = self.groups(self.run.processes(self.run.with_role("background", "other", "octet")))
+        return {name: group for name, group in found.items() if group.is_enough()}
+
     def card(self, tagger: str) -> dict[str, Any]:
         return self.run.info["models"][self.level][tagger]["card"]
 
-    def pair(self, tagger: str) -> tuple[Scored, Scored]:
-        if tagger == MASS_ALONE:
+    @cached_property
+    def _signs(self) -> dict[str, int]:
+        signs = dict.fromkeys(self.discriminants, 1)
+        for name in self.discriminants.keys() - self.taggers if self.comparable else ():
+            signal, background = (Scored(group(name), group.weight) for group in self.classes.values())
+            signs[name] = metrics.direction(signal, background, self.run.placeholder(name, self.level))
+        return signs
+
+    def scored(self, group: Group, name: str) -> Scored:
+        column = self.discriminants[name]
+        placeholder = self.run.placeholder(column, self.level)
+        return Scored(metrics.toward_signal(group(column), self._signs[name], placeholder), group.weight)
+
+    def pair(self, name: str) -> tuple[Scored, Scored]:
+        if name == MASS_ALONE:
             return _mass_likelihood_ratio(self.classes[SIGNAL], self.classes[BACKGROUND])
-        return self.classes[SIGNAL].scored(tagger), self.classes[BACKGROUND].scored(tagger)
+        return self.scored(self.classes[SIGNAL], name), self.scored(self.classes[BACKGROUND], name)
 
     @cached_property
     def merits(self) -> dict[str, dict[str, Estimate]]:
+        """The strongest first."""
         if not self.comparable:
             return {}
         masses = self._masses()
-        pairs = {tagger: self.pair(tagger) for tagger in [*self.taggers, MASS_ALONE]}
+        pairs = {name: self.pair(name) for name in [*self.discriminants, MASS_ALONE]}
         merits = {
             name: {"auc": metrics.auc(*pair), **metrics.working_point(*pair, masses)} for name, pair in pairs.items()
         }
@@ -84,7 +104,7 @@ class Study:
                     Scored(part.score[keep], part.weight[keep]) for part, keep in zip(pair, inside, strict=True)
                 )
                 merits[name]["auc_in_window"] = metrics.auc(*narrowed)
-        return merits
+        return dict(sorted(merits.items(), key=lambda item: -item[1]["auc"].value))
 
     @cached_property
     def sculpting_by_d2(self) -> dict[str, Estimate]:

@@ -11,8 +11,6 @@ import mplhep
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from colourtag.processors.histograms import AXES
-
 Rows = Sequence[Mapping[str, Any]]
 
 # Petroff's palette (arXiv:2107.02270), which survives colour blindness. Lines differ in their dashes as well.
@@ -20,14 +18,8 @@ COLOURS = ("#3f90da", "#ffa90e", "#bd1f01", "#94a4a2", "#832db6", "#a96b59", "#e
 BLUE, ORANGE, RED = COLOURS[:3]
 DASHES = ("-", "--", "-.", ":")
 MARKERS = "osD^v<>PX*"
-LABELS = {name: axis.label for name, axis in AXES.items()} | {
-    "jet_pt": "Jet $p_T$ [GeV]",
-    "mbb": "$m_{bb}$ [GeV]",
-    "d2": "$D_2$",
-    **{f"t_par_{name}": rf"$t_{{\parallel {name}}}$" for name in "ab"},
-    **{f"t_perp_{name}": rf"$t_{{\perp {name}}}$" for name in "ab"},
-    **{f"theta_{name}": rf"$\theta_{name}$ [rad]" for name in "ab"},
-}
+FOR_TITLE = 0.35  # inches
+RATIO_SHARE = 0.25
 SMALL_PANELS = {
     **dict.fromkeys(["font.size", "axes.labelsize", "axes.titlesize"], 11),
     **dict.fromkeys(["xtick.labelsize", "ytick.labelsize"], 9.5),
@@ -57,18 +49,42 @@ def panels(
     left: float = 0.8,
     bottom: float = 0.6,
     gap: float = 0.8,
+    top: float = 0.25,
 ) -> tuple[Figure, list[Axes]]:
-    """A grid with fixed margins, in inches; automatic layout would double the time that a report takes."""
+    """A grid with fixed margins, in inches; automatic layout would double the time that a report takes.
+
+    `top` is left free for a heading.
+    """
     columns = min(columns, count)
     rows = -(-count // columns)
-    inner_width, inner_height, top = width - gap, height - bottom - 0.35, 0.35
-    size = left + columns * width - gap + 0.25, rows * height
+    inner_width, inner_height = width - gap, height - bottom - FOR_TITLE
+    size = left + columns * width - gap + 0.25, rows * height + top
     figure, axes = Figure(size), []
     for index in range(count):
         row, column = divmod(index, columns)
-        x, y = left + column * width, size[1] - row * height - top - inner_height
+        x, y = left + column * width, size[1] - top - (row + 1) * height + bottom
         axes.append(figure.add_axes((x / size[0], y / size[1], inner_width / size[0], inner_height / size[1])))
     return figure, axes
+
+
+def heading(figure: Figure, text: str) -> None:
+    width, height = figure.get_size_inches()
+    figure.text(0.15 / width, 1 - 0.08 / height, text, va="top", size=9)
+
+
+def split_off_ratio(ax: Axes) -> Axes:
+    """A panel in the lower part of this one's place."""
+    x, y, width, height = ax.get_position().bounds
+    ax.set_position((x, y + (RATIO_SHARE + 0.03) * height, width, (0.97 - RATIO_SHARE) * height))
+    ax.tick_params(labelbottom=False)
+    return ax.figure.add_axes((x, y, width, RATIO_SHARE * height))
+
+
+def tagger_style(number: int | None) -> dict[str, Any]:
+    """None stands for the baseline."""
+    if number is None:
+        return {"color": "black", "linestyle": ":", "marker": "x"}
+    return {"color": COLOURS[number % 10], "linestyle": DASHES[number % 3], "marker": MARKERS[number % 10]}
 
 
 def save_figure(stem: Path, figure: Figure) -> None:

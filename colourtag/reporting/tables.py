@@ -7,7 +7,7 @@ import numpy as np
 
 from colourtag.analysis.statistics import metrics
 from colourtag.processors.storage.run_folder import Run
-from colourtag.reporting.study import BACKGROUND, MASS_WINDOW, Study
+from colourtag.reporting.study import BACKGROUND, MASS_WINDOW, SIGNAL, Study
 
 Rows = list[dict[str, Any]]
 
@@ -55,13 +55,55 @@ def cutflow(run: Run) -> Rows:
     return rows
 
 
-def merits(studies: Sequence[Study]) -> Rows:
-    return [
-        {"tagger": tagger, "level": study.level, "paper's AUC": PAPER_AUC.get((tagger, study.level))}
-        | {key: value for name, estimate in found.items() for key, value in _estimate(HEADINGS[name], estimate).items()}
-        for study in studies
-        for tagger, found in study.merits.items()
-    ]
+def merits(studies: Sequence[Study], beside_paper: bool) -> Rows:
+    rows = []
+    for study in studies:
+        baseline = study.merits.get("kinematics")
+        for tagger, found in study.merits.items():
+            row: dict[str, Any] = {"tagger": tagger, "level": study.level}
+            if beside_paper:
+                row["paper's AUC"] = PAPER_AUC.get((tagger, study.level))
+            for name, estimate in found.items():
+                row |= _estimate(HEADINGS[name], estimate)
+                if name == "rej50" and baseline:
+                    row["gain over kinematics"] = estimate.value / baseline["rej50"].value
+            rows.append(row)
+    return rows
+
+
+def variants(studies: Sequence[Study]) -> Rows:
+    """The taggers in each other simulation that has both signal and background."""
+    rows = []
+    for study in studies:
+        signals, backgrounds = (study.run.variants(study.members[name]) for name in (SIGNAL, BACKGROUND))
+        for variant in sorted(signals.keys() & backgrounds.keys()):
+            groups = study.groups({SIGNAL: signals[variant], BACKGROUND: backgrounds[variant]})
+            if len(groups) < 2 or not all(group.is_enough() for group in groups.values()):
+                continue
+            for tagger in study.taggers:
+                signal, background = (study.scored(group, tagger) for group in groups.values())
+                usual_signal, usual_background = study.pair(tagger)
+                cut = metrics.cut_for(usual_signal, 0.5)
+                rows.append(
+                    {"variant": variant, "tagger": tagger, "level": study.level}
+                    | _estimate("AUC", metrics.auc(signal, background))
+                    | _estimate("rej50", metrics.working_point(signal, background, {})["rej50"])
+                    | {"signal kept": signal.efficiency(cut), "background kept": background.efficiency(cut)}
+                    | {"nominal background kept": usual_background.efficiency(cut)}
+                )
+    return rows
+
+
+def regions(run: Run) -> Rows:
+    """The expected events of each process in each region."""
+    rows: dict[tuple[str, str], dict[str, Any]] = {}
+    for process, samples in run.processes(run.with_role("signal", "background", "other")).items():
+        for sample in samples:
+            for region, levels in run.region_cutflow.get(sample, {}).items():
+                for level, flow in levels.items():
+                    row = rows.setdefault((level, region), {"region": region, "level": level})
+                    row[process] = row.get(process, 0.0) + flow["region"]["weighted"] * run.scale(sample)
+    return [rows[key] for key in sorted(rows)]
 
 
 def importance(study: Study) -> dict[str, float]:
@@ -83,13 +125,15 @@ def ranking(studies: Sequence[Study]) -> Rows:
 
 
 def transfer(studies: Sequence[Study]) -> Rows:
-    """Each other sample as the signal, against the background."""
+    """Each other process as the signal, against the background."""
     rows: dict[tuple[str, str], dict[str, Any]] = {}
     for study in studies:
         if BACKGROUND in study.classes and study.classes[BACKGROUND].is_enough():
             for sample in (name for name, group in study.others.items() if group.is_enough()):
                 for tagger in study.taggers:
-                    area = metrics.auc(study.others[sample].scored(tagger), study.classes[BACKGROUND].scored(tagger))
+                    area = metrics.auc(
+                        study.scored(study.others[sample], tagger), study.scored(study.classes[BACKGROUND], tagger)
+                    )
                     row = rows.setdefault((sample, tagger), {"sample": sample, "tagger": tagger})
                     row |= _estimate(f"AUC, {study.level}", area)
     return list(rows.values())

@@ -1,31 +1,41 @@
 """One tagger's way from a run's jet tables to its folder: each fold, then the card."""
 
 import hashlib
+import inspect
 import json
 import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
-import pyarrow as pa
-
 from colourtag.analysis.settings import Level
+from colourtag.common import fingerprints
 from colourtag.common.errors import ColourtagError
 from colourtag.common.files import remove, whole, write_json
 from colourtag.common.typed_files import read_json
+from colourtag.models import inputs
 from colourtag.models.card import Card
 from colourtag.models.drift import typical_ranges
-from colourtag.models.inputs import defining_settings
-from colourtag.models.recipes import RECIPES
 from colourtag.models.tables import with_columns
 from colourtag.models.tagger import Tagger
-from colourtag.models.training.data import Jets
+from colourtag.models.training import folds
+from colourtag.models.training.data import Labelled
 from colourtag.models.training.figures import card_figures, scored
-from colourtag.models.training.folds import Job, train_fold
+from colourtag.models.training.taggers import Design
 from colourtag.processors.storage.run_folder import Run
+from colourtag.retraining.selection import classes_of, labelled_jets
 
 LISTS = {"constituents": "constituent_", "splittings": "splitting_"}  # inputs, and how their columns' names start
+CHOOSING_JETS = ("jet.", "subjets.", "labelling.", "selection.", "leptons.", "pileup.", "channels.", "b_tagging.")
+
+
+def _code_of(design: Design) -> str:
+    """A hash of the design, and of all the code that trains it."""
+    sources = [Path(inputs.__file__), *sorted(Path(folds.__file__).parent.glob("*.py"))]
+    if design.architecture:
+        sources.append(Path(inspect.getfile(design.architecture)))
+    choices = repr(design._replace(architecture=None, description=""))
+    return hashlib.sha256((fingerprints.of_sources(sources) + choices).encode()).hexdigest()[:16]
 
 
 class Training(NamedTuple):
@@ -33,116 +43,111 @@ class Training(NamedTuple):
 
     run: Run
     folder: Path
-    name: str
+    design: Design
     levels: tuple[Level, ...]
     seed: int
     folds: int
     epochs: int
 
-    def signal_samples(self) -> list[str]:
-        return self.run.with_role("singlet" if RECIPES[self.name].mass_blind else "signal")
-
     @property
     def all_epochs(self) -> int:
-        return self.folds * RECIPES[self.name].members * self.epochs
+        return self.folds * self.design.members * self.epochs
+
+    @property
+    def columns(self) -> Sequence[str]:
+        return self.design.inputs.get("jets", ())
 
     def record(self) -> dict[str, Any]:
         """What decides the outcome. Files are named by their UUIDs, which survive moving them."""
-        samples = {}
-        for name in self.signal_samples() + self.run.with_role("background"):
+        samples, classes = {}, classes_of(self.run, self.design)
+        for name in (name for by_class in classes.values() for members in by_class for name in members):
             about = self.run.info["samples"][name]
             files = [
                 {"name": file["path"].rsplit("/")[-1], "uuid": file["uuid"], "events": file["events"]}
                 for file in about["files"]
             ]
             samples[name] = about["metadata"] | {"files": files}
-        selection = self.run.settings.flat("jet.", "subjets.", "labelling.", "selection.")
+        selection = self.run.settings.flat(*CHOOSING_JETS)
         del selection["selection.preselection"]
+        recipe = self.run.info["recipe"]
+        own = {name: recipe[f"observable {name}"] for name in self.columns if f"observable {name}" in recipe}
         choices = {"seed": self.seed, "folds": self.folds, "epochs": self.epochs, "levels": list(self.levels)}
-        return choices | {"samples": samples, "selection": selection}
+        return choices | {"code": _code_of(self.design), "observables": own, "samples": samples, "selection": selection}
 
     def definitions(self, level: Level) -> dict[str, Any]:
-        return defining_settings(RECIPES[self.name].inputs, level, self.run.settings)
+        return inputs.defining_settings(self.design.inputs, level, self.run.settings)
 
     @property
     def work(self) -> Path:
-        key = json.dumps([self.name, self.record(), *map(self.definitions, self.levels)])
+        key = json.dumps([self.record(), *map(self.definitions, self.levels)])
         return self.folder / ".work" / hashlib.sha256(key.encode()).hexdigest()[:16]
 
     def is_finished(self) -> bool:
-        cards = [self.folder / level / self.name / "card.json" for level in self.levels]
+        cards = [self.folder / level / self.design.name / "card.json" for level in self.levels]
         for level, path in zip(self.levels, cards, strict=True):
             if path.parent.exists():
                 card = read_json(path)
-                same = all(card.get("training", {}).get(key) == value for key, value in self.record().items())
-                if not same or card.get("settings") != self.definitions(level):
+                earlier = card.get("training", {}) | {"settings": card.get("settings")}
+                wanted = self.record() | {"settings": self.definitions(level)}
+                if changed := [key for key, value in wanted.items() if earlier.get(key) != value]:
                     raise ColourtagError(
-                        f"{path.parent}: was trained differently. Remove it, or choose another folder."
+                        f"{path.parent}: was trained differently (other {', '.join(changed)}). Remove it, or choose "
+                        "another folder."
                     )
         return all(path.exists() for path in cards)
 
-    def jets(self, level: Level, signal: Sequence[str], also: Sequence[str] = ()) -> Jets:
+    def jets(self, level: Level, signal: str | None = None, also: Sequence[str] = ()) -> Labelled:
         """With the long lists that the tagger takes, or that `also` names. They are nine tenths of a table."""
-        unread = (
-            "score_",
-            *(start for name, start in LISTS.items() if name not in [*RECIPES[self.name].inputs, *also]),
-        )
-        # Singlets of each mass count equally, whatever their cross sections.
-        pools = [[name] for name in signal] if signal == self.run.with_role("singlet") else [signal]
-        parts = [self.run.pooled(pool, level, without=unread) for pool in [*pools, self.run.with_role("background")]]
-        table = pa.concat_tables(part for part, _ in parts)
-        weight = np.concatenate([weight / (weight.sum() or 1) for _, weight in parts])
-        jets = Jets(level, table, np.arange(len(table)) < len(table) - len(parts[-1][0]), weight)
-        for name in RECIPES[self.name].stacked_on:
+        unread = [start for name, start in LISTS.items() if name not in [*self.design.inputs, *also]]
+        unread += [f"score_{name}" for name in self.design.stacked_on]
+        jets = labelled_jets(self.run, level, classes_of(self.run, self.design, signal), unread)
+        for name in self.design.stacked_on:
             score = scored(Tagger.load(self.folder / level / name), jets, self.run.settings.lund.bins)
             jets = jets._replace(table=with_columns(jets.table, {f"score_{name}": score}))
         return jets
 
+    def stacked_on(self, level: Level) -> dict[str, str]:
+        """The models behind the scores that it takes: trained with it, or else those of the run."""
+        digests = {name: about["sha256"] for name, about in self.run.info["models"][level].items()}
+        digests |= {name: Tagger.load(self.folder / level / name).digest for name in self.design.stacked_on}
+        return {f"score_{name}": digest for name, digest in digests.items() if f"score_{name}" in self.columns}
 
-def do_fold(training: Training, fold: int) -> None:
+
+def do_fold(training: Training, fold: int, work: Path) -> None:
     """Runs in a worker process, which reports its epochs as the size of a file."""
-    began = time.process_time()
-    job = Job(
-        RECIPES[training.name],
-        fold,
-        training.folds,
-        training.seed + fold,
-        training.epochs,
-        training.run.settings.lund.bins,
-    )
-    levels = [training.jets(level, training.signal_samples()) for level in training.levels]
-    with (training.work / f"{fold}.ticks").open("wb", buffering=0) as ticks:
-        trained = train_fold(job, levels, lambda: ticks.write(b"."))
-    with whole(training.work / str(fold)) as partial:
+    began, lund_bins = time.process_time(), training.run.settings.lund.bins
+    job = folds.Job(training.design, fold, training.folds, training.seed + fold, training.epochs, lund_bins)
+    levels = [training.jets(level) for level in training.levels]
+    with (work / f"{fold}.ticks").open("wb", buffering=0) as ticks:
+        trained = folds.train_fold(job, levels, lambda: ticks.write(b"."))
+    with whole(work / str(fold)) as partial:
         partial.mkdir()
         for level, (graph, record) in trained.items():
             (partial / f"{level}.onnx").write_bytes(graph)
             write_json(partial / f"{level}.json", record | {"cpu_seconds": round(time.process_time() - began, 1)})
 
 
-def publish(training: Training) -> None:
-    recipe, run, work = RECIPES[training.name], training.run, training.work
+def publish(training: Training, work: Path) -> None:
+    design, run, numbers = training.design, training.run, range(training.folds)
     for level in training.levels:
-        graphs = tuple((work / str(fold) / f"{level}.onnx").read_bytes() for fold in range(training.folds))
+        graphs = tuple((work / str(fold) / f"{level}.onnx").read_bytes() for fold in numbers)
         record = training.record() | {
-            "of_each_fold": [read_json(work / str(k) / f"{level}.json") for k in range(training.folds)]
+            "of_each_fold": [read_json(work / str(fold) / f"{level}.json") for fold in numbers],
+            "stacked_on": training.stacked_on(level),
         }
-        if recipe.stacked_on:
-            record["stacked_on"] = {
-                f"score_{n}": Tagger.load(training.folder / level / n).digest for n in recipe.stacked_on
-            }
-        jets = training.jets(level, run.with_role("signal") or training.signal_samples(), also=["constituents"])
+        jets = training.jets(level, "signal" if run.with_role("signal") else design.signal, also=["constituents"])
         card = Card(
             level=level,
-            description=recipe.description,
-            inputs={name: list(features) for name, features in recipe.inputs.items()},
-            files=[f"fold_{fold}.onnx" for fold in range(training.folds)],
+            description=design.description,
+            inputs={name: list(features) for name, features in design.inputs.items()},
+            files=[f"fold_{fold}.onnx" for fold in numbers],
             settings=training.definitions(level),
             typical=typical_ranges(jets.table),
             training=record,
         )
-        target = training.folder / level / training.name
-        figures = card_figures(Tagger(training.name, card, graphs, target), jets, run.settings.lund.bins)
+        target = training.folder / level / design.name
+        nominal = jets.where(jets.simulation == 0)
+        figures = card_figures(Tagger(design.name, card, graphs, target), nominal, run.settings.lund.bins)
         with whole(target) as partial:
             write_json(partial / "card.json", card.model_dump() | {"figures": figures})
             for name, graph in zip(card.files, graphs, strict=True):

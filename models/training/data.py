@@ -12,34 +12,48 @@ from colourtag.models.inputs import Inputs, JetInputs
 
 Feed = dict[str, np.ndarray]
 JETS_AT_ONCE = 5000
+BACKGROUND, SIGNAL = 0, 1
+HEAVIEST = 5  # times the mean weight; a few heavier jets would be learnt by heart
 # For each input with a row per constituent or splitting, the input that says which jet the row belongs to.
 JET_OF_ROW = {"constituents": "constituent_jet", "splittings": "splitting_jet", "splitting_neighbours": "splitting_jet"}
 
 
-class Jets(NamedTuple):
-    """The signal and background of one level."""
+class Labelled(NamedTuple):
+    """The jets of one level."""
 
     level: Level
     table: pa.Table
-    is_signal: np.ndarray
+    label: np.ndarray  # BACKGROUND, SIGNAL, or a side class
     weight: np.ndarray  # signed
+    simulation: np.ndarray  # 0 for the nominal one
 
-    def where(self, keep: np.ndarray) -> "Jets":
-        return Jets(self.level, self.table.filter(keep), self.is_signal[keep], self.weight[keep])
+    @property
+    def is_signal(self) -> np.ndarray:
+        return self.label == SIGNAL
+
+    def where(self, keep: np.ndarray) -> "Labelled":
+        return Labelled(self.level, self.table.filter(keep), self.label[keep], self.weight[keep], self.simulation[keep])
 
     def balanced_weights(self) -> np.ndarray:
-        """Absolute weights, with a mean of one, and the same total in both classes.
+        """With a mean of one. Within a simulation each class has the same total, so that it gives no class away.
 
         A negative weight would make the loss unbounded, so training takes magnitudes. Every figure keeps the signs.
         """
         weight = np.abs(self.weight)
-        return weight / np.bincount(self.is_signal, weight)[self.is_signal.astype(int)] * len(weight) / 2
+        for simulation in np.unique(self.simulation):
+            inside = self.simulation == simulation
+            for label in (labels := np.unique(self.label[inside])):
+                rows = inside & (self.label == label)
+                tempered = weight[rows].clip(max=HEAVIEST * weight[rows].mean())
+                # A small sample counts for more than its size, and less than a large one.
+                weight[rows] = tempered / tempered.sum() * np.sqrt(inside.sum() / len(labels))
+        return weight / weight.mean()
 
 
 class Examples:
     """The inputs of many jets, computed once, from which any batch can be taken."""
 
-    def __init__(self, parts: Sequence[Jets], inputs: Inputs, lund_bins: int) -> None:
+    def __init__(self, parts: Sequence[Labelled], inputs: Inputs, lund_bins: int) -> None:
         feeds = [
             (len(piece), _compact(JetInputs(piece, jets.level, lund_bins).feed(inputs)))
             for jets in parts

@@ -8,21 +8,21 @@ from colourtag.analysis.statistics import metrics
 from colourtag.analysis.statistics.metrics import Scored
 from colourtag.models.tables import with_columns
 from colourtag.models.tagger import Tagger, scores
-from colourtag.models.training.data import Jets
+from colourtag.models.training.data import Labelled
 
 SIGNAL_EFFICIENCIES = (0.5, 0.7, 0.9)
 SCORE_BINS = 20
 TRAINING_JETS = 20_000  # enough to compare with
 
 
-def scored(tagger: Tagger, jets: Jets, lund_bins: int, shift: int = 0) -> np.ndarray:
+def scored(tagger: Tagger, jets: Labelled, lund_bins: int, shift: int = 0) -> np.ndarray:
     """With a shift, each jet is scored by a model that was trained on it."""
     ids = jets.table["event_id"].to_numpy() % len(tagger.graphs) + shift
     table = with_columns(jets.table.drop_columns("event_id"), {"event_id": ids})
     return scores(table, [tagger], jets.level, lund_bins)[f"score_{tagger.name}"]
 
 
-def _classes(score: np.ndarray, jets: Jets) -> tuple[Scored, Scored]:
+def _classes(score: np.ndarray, jets: Labelled) -> tuple[Scored, Scored]:
     signal = jets.is_signal
     return Scored(score[signal], jets.weight[signal]), Scored(score[~signal], jets.weight[~signal])
 
@@ -34,7 +34,7 @@ def _shapes(signal: Scored, background: Scored) -> dict[str, list[float]]:
     }
 
 
-def card_figures(tagger: Tagger, jets: Jets, lund_bins: int) -> dict[str, Any]:
+def card_figures(tagger: Tagger, jets: Labelled, lund_bins: int) -> dict[str, Any]:
     """Each jet is scored by the model that never saw it. `train` holds scores of jets that a model did see."""
     signal, background = _classes(scored(tagger, jets, lund_bins), jets)
     masses = {name: jets.table[name].to_numpy()[~jets.is_signal] for name in ("jet_mass", "mbb")}

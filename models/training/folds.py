@@ -7,16 +7,16 @@ import numpy as np
 
 from colourtag.analysis.settings import Level
 from colourtag.common.errors import ColourtagError
-from colourtag.models.recipes import Recipe
 from colourtag.models.tagger import JETS_PER_CALL, fold_of, session
-from colourtag.models.training.data import Examples, Feed, Jets
+from colourtag.models.training.data import BACKGROUND, SIGNAL, Examples, Feed, Labelled
+from colourtag.models.training.taggers import Design
 
 EXPORT_TOLERANCE = 1e-5
 CHECKED_JETS = 2000
 
 
 class Job(NamedTuple):
-    recipe: Recipe
+    design: Design
     fold: int
     folds: int
     seed: int
@@ -35,18 +35,18 @@ class Exported(NamedTuple):
     record: dict[str, Any]
 
 
-def train_fold(job: Job, levels: Sequence[Jets], tick: Callable[[], object]) -> dict[Level, Trained]:
+def train_fold(job: Job, levels: Sequence[Labelled], tick: Callable[[], object]) -> dict[Level, Trained]:
     """One model on all the given levels. An event is in the same fold at both, so neither leaks into the other."""
     held_out = [fold_of(jets.table["event_id"].to_numpy(), job.folds) == job.fold for jets in levels]
     training = [jets.where(~held) for jets, held in zip(levels, held_out, strict=True)]
-    models = _network(job, training, tick) if job.recipe.architecture else [_trees(job, jets) for jets in training]
+    models = _network(job, training, tick) if job.design.architecture else [_trees(job, jets) for jets in training]
     trained = {}
     for jets, held, model in zip(levels, held_out, models, strict=True):
         unseen = jets.where(held & (np.cumsum(held) <= CHECKED_JETS))
-        difference = _export_difference(model, Examples([unseen], job.recipe.inputs, job.lund_bins))
+        difference = _export_difference(model, Examples([unseen], job.design.inputs, job.lund_bins))
         if not difference <= EXPORT_TOLERANCE:
             raise ColourtagError(
-                f"{job.recipe.description}: the ONNX scores differ from the model's by {difference:.1e}"
+                f"{job.design.description}: the ONNX scores differ from the model's by {difference:.1e}"
             )
         trained[jets.level] = Trained(model.graph, model.record | {"export_difference": difference})
     return trained
@@ -59,49 +59,52 @@ def _export_difference(model: Exported, examples: Examples) -> float:
     )
 
 
-def _trees(job: Job, jets: Jets) -> Exported:
+def _trees(job: Job, jets: Labelled) -> Exported:
     from colourtag.models.training import trees
 
-    features = Examples([jets], job.recipe.inputs, job.lund_bins).arrays["jets"]
+    jets = jets.where(jets.label <= SIGNAL)
+    features = Examples([jets], job.design.inputs, job.lund_bins).arrays["jets"]
     booster = trees.fit_trees(features, jets.is_signal, jets.balanced_weights(), job.seed)
     record = {"importance": trees.importance(booster)}
     return Exported(trees.export(booster), lambda feed: booster.inplace_predict(feed["jets"]), record)
 
 
-def _network(job: Job, levels: Sequence[Jets], tick: Callable[[], object]) -> list[Exported]:
+def _network(job: Job, levels: Sequence[Labelled], tick: Callable[[], object]) -> list[Exported]:
     import tensorflow as tf
 
     from colourtag.models.training import decorrelation, networks
 
-    recipe = job.recipe
-    examples = Examples(levels, recipe.inputs, job.lund_bins)
-    labels = np.concatenate([jets.is_signal for jets in levels])
-    weights = np.concatenate([jets.balanced_weights() for jets in levels])
-    seeds = np.random.default_rng(job.seed).integers(2**31, size=recipe.members - 1).tolist()
-    members = [
-        networks.fit_network(recipe, examples, labels, weights, job.epochs, seed, tick) for seed in [job.seed, *seeds]
-    ]
+    design = job.design
+    examples = Examples(levels, design.inputs, job.lund_bins)
+    targets = networks.Targets(
+        np.concatenate([jets.label for jets in levels]).astype(np.int32),
+        np.concatenate([jets.balanced_weights() for jets in levels]).astype(np.float32),
+        np.concatenate([jets.simulation for jets in levels]).astype(np.int32),
+    )
+    seeds = np.random.default_rng(job.seed).integers(2**31, size=design.members - 1).tolist()
+    members = [networks.fit_network(design, examples, targets, job.epochs, seed, tick) for seed in [job.seed, *seeds]]
     example = examples.batch(np.arange(1))
 
     def model(feed: Any) -> Any:
-        return tf.add_n([member(feed) for member in members]) / len(members)
+        return tf.add_n([networks.logit(member(feed)) for member in members]) / len(members)
 
     def exported(score: Callable[[Any], Any]) -> Exported:
         function = networks.predictor(score, example)
         return Exported(networks.export(function), lambda feed: function(feed).numpy()[:, 0], {})
 
-    if not recipe.mass_blind:
+    if not design.mass_blind:
         return [exported(lambda feed: tf.sigmoid(model(feed)))] * len(levels)
 
-    columns = [recipe.inputs["jets"].index(name) for name in decorrelation.MASSES]
+    columns = [design.inputs["jets"].index(name) for name in decorrelation.MASSES]
     logit_of = networks.predictor(model, example)
     level_of = np.repeat(np.arange(len(levels)), [len(jets.table) for jets in levels])
 
-    def flattened(number: int, jets: Jets) -> Exported:
-        background = np.flatnonzero((level_of == number) & ~labels)
+    def flattened(number: int, jets: Labelled) -> Exported:
+        chosen = (jets.label == BACKGROUND) & (jets.simulation == 0)
+        background = np.flatnonzero(level_of == number)[chosen]
         logits = networks.predict(logit_of, examples, background)
         masses = examples.arrays["jets"][background][:, columns]
-        flatten = decorrelation.quantile_map(logits, masses, jets.weight[~jets.is_signal])
+        flatten = decorrelation.quantile_map(logits, masses, jets.weight[chosen])
         return exported(lambda feed: flatten(model(feed), tf.gather(feed["jets"], columns, axis=1)))
 
     return [flattened(number, jets) for number, jets in enumerate(levels)]

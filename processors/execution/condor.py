@@ -11,6 +11,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
+from colourtag.processors.chunks import Worker
+from colourtag.processors.dask_executor import OnDask, on_cluster, quiet_dask
 from dask.utils import parse_bytes
 from dask_jobqueue.htcondor import HTCondorCluster, HTCondorJob
 from distributed import Security
@@ -19,8 +21,6 @@ from pydantic import AfterValidator, Field
 from colourtag.common.errors import ColourtagError
 from colourtag.common.typed_files import read_toml
 from colourtag.common.validation import Strict, validated
-from colourtag.processors.chunks import Worker
-from colourtag.processors.dask_executor import OnDask, on_cluster, quiet_dask
 
 LOOPBACK = "127.0.0.1"
 

@@ -92,14 +92,15 @@ def _lacks_soft_bosons(least_pt: float, settings: Settings) -> list[str]:
 def require_samples_cover(samples: Mapping[str, Metadata], settings: Settings) -> None:
     """Of the slices of one process, the softest has to reach low enough."""
     softest_jet = settings.jet.min_pt / largest_scale(settings)
-    processes: dict[str, dict[str, list[str]]] = {}
+    processes: dict[object, dict[str, list[str]]] = {}
     for name, metadata in samples.items():
         if metadata.skim_jet_pt and softest_jet < metadata.skim_jet_pt * (1 - 1e-12):
             raise ColourtagError(
                 f"sample '{name}' holds only jets above {metadata.skim_jet_pt:g} GeV (skim_jet_pt), but these "
                 f"settings need jets from {softest_jet:.4g} GeV. Raise `min_pt` under [jet]."
             )
-        processes.setdefault(metadata.process or name, {})[name] = _truncations(metadata, settings)
+        slices = (metadata.process, metadata.variant) if metadata.may_be_slice else name
+        processes.setdefault(slices, {})[name] = _truncations(metadata, settings)
     for found in processes.values():
         if all(found.values()):
             name, (truncation, *_) = next(iter(found.items()))

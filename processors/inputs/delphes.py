@@ -63,7 +63,6 @@ def in_gev(collections: Collections, settings: Settings) -> Collections:
 class _Reader:
     def __init__(self, collections: Collections, needs: Needs, record: Record | None) -> None:
         self.collections, self.settings, self.record = collections, needs.settings, record
-        self.no_tracks = np.zeros(len(collections["event"]["Weight"].values), np.int64)
 
     def measured(self, collection: str, rows: np.ndarray | None = None, default_mass: float = 0.0) -> Measured:
         leaves = self.collections[collection]
@@ -94,21 +93,19 @@ class _Reader:
         stable, is_invisible = self.record.stable, self.record.is_invisible
         visible = self.measured("particles", stable[~is_invisible])
         if not self.settings.leptons.remove:
-            return View({"particles": visible}, self.no_tracks, None, None)
+            return View({"particles": visible}, None, None)
         invisible = visible._replace(rows=stable[is_invisible]).four_vectors()
         missing = vector_sums(invisible.offsets, invisible.p4[:, :2])
-        return View({"particles": visible}, self.no_tracks, _leptons_among(visible, self.record.pid), missing)
+        return View({"particles": visible}, _leptons_among(visible, self.record.pid), missing)
 
     def reco(self) -> View:
-        leptons, pileup_tracks = self.detector_leptons(), self.no_tracks
+        leptons = self.detector_leptons()
         if "towers" in self.collections and self.settings.reco.constituents == "towers":
-            return View({"towers": self.measured("towers")}, pileup_tracks, leptons, self._missing())
+            return View({"towers": self.measured("towers")}, leptons, self._missing())
 
         name = "tracks" if "tracks" in self.collections else "particle_flow"
-        leaves, everything = (
-            self.collections[name],
-            self.measured(name, default_mass=PION_MASS),
-        )  # older Delphes has none
+        leaves = self.collections[name]
+        everything = self.measured(name, default_mass=PION_MASS)  # older Delphes gives tracks no mass
         is_track = np.ones(len(everything.pt), bool) if name == "tracks" else everything.charge != 0
         is_pileup = is_track & self._is_pileup(leaves, everything)
         tracks = everything._replace(rows=np.flatnonzero(is_track & ~is_pileup))
@@ -120,9 +117,8 @@ class _Reader:
             neutral_hadrons = massless._replace(rows=np.flatnonzero(~is_track & ~is_photon))
         if leptons is None and "PID" in leaves:
             leptons = _leptons_among(tracks, leaves["PID"].values)
-        pileup_tracks = everything._replace(rows=np.flatnonzero(is_pileup)).counts()
         parts = {"tracks": tracks, "photons": photons, "neutral_hadrons": neutral_hadrons}
-        return View(parts, pileup_tracks, leptons, self._missing())
+        return View(parts, leptons, self._missing())
 
     def _is_pileup(self, leaves: dict[str, Ragged], tracks: Measured) -> np.ndarray:
         flags = [leaves[flag].values != 0 for flag in self.settings.reco.pileup_flags if flag in leaves]

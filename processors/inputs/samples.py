@@ -24,6 +24,7 @@ MOST_NAMED = 20
 class Generator(Strict, frozen=True):
     """How `generate` made a sample."""
 
+    built_in: str | None = None
     energy_tev: float | None = None
     shower: str | None = None
     pdfs: tuple[str, ...] = ()
@@ -36,11 +37,17 @@ class Generator(Strict, frozen=True):
 class Metadata(Strict, frozen=True):
     role: Role = "other"
     process: Name | None = None
+    variant: Name | None = None
     generator: Generator = Generator()
     cross_section_pb: float | None = Field(default=None, gt=0)
     k_factor: float = Field(default=1.0, gt=0)
     skim_jet_pt: float | None = Field(default=None, ge=0)
     normalisation_uncertainty: float | None = Field(default=None, ge=0, le=10)
+
+    @property
+    def may_be_slice(self) -> bool:
+        """Then a softer sample of its process may hold what its generator cuts leave out."""
+        return bool(self.process and not self.generator.built_in)
 
     def uncertainty(self, of_backgrounds: float) -> float:
         """Of the normalisation."""

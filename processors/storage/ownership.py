@@ -68,7 +68,7 @@ def claim(folder: Path, ledger: Ledger, plan: "Plan", overwrite: bool) -> None:
     if earlier and not overwrite and (losses := _losses(earlier, request, plan)):
         raise ColourtagError(
             f"{folder}: holds a different run, made with {'; '.join(losses[:3])}. Choose another folder, or repeat "
-            "`colourtag run` with --overwrite."
+            "the command with --overwrite."
         )
     if overwrite and processor.observables and record and record["recipe"] == request["recipe"]:
         ledger.forget()  # an observable may depend on what no fingerprint sees, such as a file that it reads

@@ -71,6 +71,8 @@ class Run:
         except (KeyError, TypeError, ValueError) as error:
             raise ColourtagError(f"{record}: not a run's record: {error!r}") from None
         self.cutflow: dict[str, Any] = read_json(self.path / "cutflow.json")
+        by_region = self.path / "region_cutflow.json"
+        self.region_cutflow: dict[str, Any] = read_json(by_region) if self.settings.channels.use else {}
 
     def __repr__(self) -> str:
         return f"Run({str(self.path)!r})"
@@ -92,8 +94,40 @@ class Run:
             found.setdefault(self.samples[name].process or name, []).append(name)
         return found
 
+    def _is_nominal(self, name: str) -> bool:
+        """Of a process in several simulations, that with no `variant` counts, or else the first."""
+        own = self.samples[name]
+        relatives = (other for other in self.samples.values() if own.process and other.process == own.process)
+        return (own.variant or "") == min((other.variant or "" for other in relatives), default=own.variant or "")
+
     def with_role(self, *roles: str) -> list[str]:
-        return sorted(name for name, metadata in self.samples.items() if metadata.role in roles)
+        """Without the samples that are only variants of others."""
+        return sorted(name for name, about in self.samples.items() if about.role in roles and self._is_nominal(name))
+
+    def variants(self, samples: Sequence[str]) -> dict[str, list[str]]:
+        """By variant, the samples that hold these samples' processes in another simulation."""
+        processes = {self.samples[name].process for name in samples}
+        found: dict[str, list[str]] = {}
+        for name, about in sorted(self.samples.items()):
+            if about.variant and about.process in processes and not self._is_nominal(name):
+                found.setdefault(about.variant, []).append(name)
+        return found
+
+    def discriminant(self, name: str, level: Level, option: str = "--tagger") -> str:
+        """The column of a tagger, or a column that holds a number for each jet."""
+        schema = self.table(next(iter(self.samples)), level, most=0).schema
+        numeric = [
+            field.name for field in schema if pa.types.is_floating(field.type) or pa.types.is_integer(field.type)
+        ]
+        known = {column: column for column in numeric} | {tagger: f"score_{tagger}" for tagger in self.taggers(level)}
+        if name not in known:
+            raise ColourtagError(
+                f"{self.path}: has no tagger or column '{name}'. Choose one with {option}; {suggestion(name, known)}"
+            )
+        return known[name]
+
+    def placeholder(self, column: str, level: Level) -> float | None:
+        return found.placeholder if (found := self.columns(level).get(column)) else None
 
     def table(
         self,

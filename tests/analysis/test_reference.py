@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 import pytest
+from colourtag.analysis.preselection import JET_EXTENT_IN_RADII
 from support import DATA, DEMO, LEVELS, STOCK, assert_same_jets, run
 
 from colourtag.analysis import labelling
-from colourtag.analysis.preselection import JET_EXTENT_IN_RADII
 
 
 def assert_matches(jets, table):

@@ -6,12 +6,12 @@ import shutil
 import awkward as ak
 import numpy as np
 import pytest
+from colourtag.models.recipes import RECIPES
 from support import DATA, DEMO, LEVELS, STOCK, read_events, run, write_events
 
 import colourtag
 from colourtag import ColourtagError
 from colourtag.analysis.statistics import metrics
-from colourtag.models.recipes import RECIPES
 from colourtag.models.tagger import SHIPPED, Tagger
 
 

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import pytest
 import uproot
+from colourtag.processors.plan import Plan
 from support import COMMAND, DATA, STOCK, assert_same_run, command, read_events, run, write_events
 
 import colourtag
 from colourtag import ColourtagError
-from colourtag.processors.plan import Plan
 
 
 def crashed(path):

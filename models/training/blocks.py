@@ -1,4 +1,4 @@
-"""The networks. Each gives the logit of being signal.
+"""What networks are built from.
 
 A batch's constituents and splittings are rows of one flat array, with no padding, so any number of them fits.
 """
@@ -57,7 +57,7 @@ def dense(tensor: Any, *widths: int) -> Any:
 def head(tensor: Any, *widths: int) -> Any:
     for width in widths:
         tensor = layers.Dense(width, activation="silu")(tensor)
-    return layers.Dense(1)(tensor)
+    return tensor
 
 
 class Pooling(layers.Layer):
@@ -102,23 +102,3 @@ def particle_summary(inputs: Tensors, sample: Sample, context: Any, width: int, 
         total = Pooling()(rows, jet, context)
         context = context + layers.Dense(context.shape[1], activation="silu")(layers.Concatenate()([context, total]))
     return layers.Concatenate()([context, total])
-
-
-def cs_network(inputs: Tensors, sample: Sample) -> Any:
-    return head(scaled(inputs["jets"], sample["jets"]), 64, 64, 32)
-
-
-def lund_cnn(inputs: Tensors, sample: Sample) -> Any:
-    """No pooling: where a splitting lies matters to the pixel."""
-    image = layers.Conv2D(16, 4, strides=2, padding="same", activation="relu")(inputs["lund_image"])
-    image = layers.Conv2D(16, 3, padding="same", activation="relu")(image)
-    return head(layers.Dropout(0.2)(layers.Flatten()(layers.Conv2D(8, 1, activation="relu")(image))), 48, 48)
-
-
-def lundnet(inputs: Tensors, sample: Sample) -> Any:
-    return head(layers.Concatenate()([tree_summary(inputs, sample, 32, 3, 64), inputs["jets"]]), 96, 64)
-
-
-def particle_network(inputs: Tensors, sample: Sample) -> Any:
-    context = layers.Dense(64, activation="silu")(scaled(inputs["jets"], sample["jets"]))
-    return head(particle_summary(inputs, sample, context, 48, 2), 96, 64)

@@ -1,0 +1,6 @@
+"""The baseline that colour must add to."""
+
+from colourtag.models.training.taggers import Design
+
+COLUMNS = ("jet_pt", "pt_a", "pt_b", "mbb", "jet_mass", "jet_softdrop_mass")
+DECLARED = [Design("kinematics", "BDT on the pT and masses of the jet and its two subjets", {"jets": COLUMNS})]

@@ -1,0 +1,56 @@
+"""Networks on a jet's constituents, in the frame of its two subjets."""
+
+from typing import Any
+
+from colourtag.models.inputs import Inputs
+from colourtag.models.training.taggers import Design
+
+INPUTS: Inputs = {
+    "jets": (
+        *("is_reco", "jet_pt", "frame_jet_y", "jet_mass", "jet_softdrop_mass", "mbb", "n_constituents", "n_subjets"),
+        *("charged_share", "charged_pt_share", "pt_a", "pt_b", "mass_a", "mass_b"),
+        *("frame_dy", "frame_dphi", "delta_r_ab", "charge_gap"),
+        *("t_par_a", "t_par_b", "theta_a", "theta_b", "colour_ring", "d2"),
+    ),
+    "constituents": (
+        *("ln_pt", "sqrt_z", "dy", "dphi", "r", "along", "across", "ln_r_a", "ln_r_b", "ln_ring"),
+        *("ln_nearest", "ln_narrow_cone", "ln_wide_cone", "charged", "charge"),
+    ),
+    "constituent_jet": (),
+}
+
+
+def particle_network(blocks: Any, inputs: Any, sample: Any) -> Any:
+    context = blocks.head(blocks.scaled(inputs["jets"], sample["jets"]), 64)
+    return blocks.head(blocks.particle_summary(inputs, sample, context, width=48, depth=2), 96, 64)
+
+
+BEST = Design(
+    "best",
+    "Networks on the constituents, in the frame of the b-subjets",
+    INPUTS,
+    particle_network,
+    epochs=8,
+    weight_decay=0.05,
+    members=3,
+    uses_variants=True,
+)
+DECLARED = [
+    BEST,
+    # Trained briefly: the quantile map is fitted to the training jets, so overtraining would tilt it.
+    BEST._replace(
+        name="mass_blind",
+        description="As `best`, trained on singlets of many masses and flattened in mass",
+        signal="singlet",
+        mass_blind=True,
+        epochs=7,
+        weight_decay=0.15,
+        members=2,
+    ),
+    BEST._replace(
+        name="colour",
+        description="As `best`, trained against an octet with the same hard events",
+        background="octet",
+        members=2,
+    ),
+]
