@@ -97,14 +97,15 @@ def _executor(
     from colourtag.processors.execution.on_dask import on_cluster, quiet_dask
 
     with quiet_dask(), ExitStack() as stack:
-        options = {}
+        options: dict[str, Any] = {}
         if cluster:
             contact = cluster.contact()
             scheduler, options = contact["address"], {"security": Security(**contact["security"])}
             if contact["dashboard"]:
                 print(f"Dashboard: {contact['dashboard']}", file=sys.stderr)
         elif condor:
-            from colourtag.processors.execution.condor import condor_cluster
+            from colourtag.processors.execution.condor import condor_cluster, load_condor_settings
 
-            scheduler, options["watch"] = stack.enter_context(condor_cluster(Path(condor), folder))
+            settings = load_condor_settings(Path(condor))
+            scheduler, options["watch"] = stack.enter_context(condor_cluster(settings, folder))
         yield stack.enter_context(on_cluster(scheduler, plan.worker.processor, **options)).map

@@ -61,7 +61,9 @@ class Binning:
         return {name: Histograms(self, sums[:, number].copy()) for number, name in enumerate(weights)}
 
 
-binning = functools.cache(Binning)
+@functools.cache
+def binning(columns: tuple[Column, ...], lund: Lund) -> Binning:
+    return Binning(columns, lund)
 
 
 @kernel

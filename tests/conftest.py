@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 from hypothesis import settings
-from support import DEMO, STOCK, demo_samples, run, split_file
+from support import DEFAULT, DEMO, PAPER, STOCK, paper_samples, run, split_file
 
 import colourtag
 
@@ -11,24 +11,30 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session")
+def paper_run(tmp_path_factory):
+    """The paper's analysis with the shipped taggers. Tests that write into a run take `own_run`."""
+    return run(paper_samples(), tmp_path_factory.mktemp("demo") / "run", models="shipped")
+
+
+@pytest.fixture(scope="session")
 def demo_run(tmp_path_factory):
-    """The bundled events with the shipped taggers. Tests that write into a run take `own_run`."""
-    return run(demo_samples(), tmp_path_factory.mktemp("demo") / "run", models="shipped")
+    return run(DEMO / "samples.json", tmp_path_factory.mktemp("default") / "run", DEFAULT, models="shipped")
 
 
 @pytest.fixture(scope="session")
 def stock(tmp_path_factory):
-    return run(STOCK, tmp_path_factory.mktemp("stock"), models="shipped")
+    """Under the default analysis."""
+    return run(STOCK, tmp_path_factory.mktemp("stock"), DEFAULT, models="shipped")
 
 
 @pytest.fixture
-def own_run(demo_run, tmp_path):
-    return colourtag.Run(shutil.copytree(demo_run.path, tmp_path / "own_run"))
+def own_run(paper_run, tmp_path):
+    return colourtag.Run(shutil.copytree(paper_run.path, tmp_path / "own_run"))
 
 
 @pytest.fixture(scope="session")
 def _pieces(tmp_path_factory):
-    return split_file(DEMO / "zh.root", tmp_path_factory.mktemp("pieces"), 4, 50)
+    return split_file(PAPER / "zh.root", tmp_path_factory.mktemp("pieces"), 4, 50)
 
 
 @pytest.fixture

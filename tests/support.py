@@ -15,6 +15,9 @@ ROOT = Path(__file__).parent.parent
 DATA = ROOT / "tests" / "data"
 STOCK = DATA / "stock_zh.root"
 DEMO = ROOT / "colourtag" / "demo_events"
+PAPER = DATA / "paper"  # skims with b partons and no hadrons, and the C++ reference's tables of them
+FAULTS = DATA / "faults"
+DEFAULT = {"base": "default"}
 LEVELS = ("truth", "reco")
 COMMAND = [sys.executable, "-m", "colourtag"]
 LEAVES = {
@@ -26,32 +29,48 @@ LEAVES = {
 }
 
 
-def run(inputs, output, **options):
+def on_paper(config):
+    return {"base": "paper"} | (config or {}) if isinstance(config, dict | None) else config
+
+
+def run(inputs, output, config=None, **options):
+    """Unless told otherwise: the paper's analysis, with no taggers, on one core."""
     inputs = inputs if isinstance(inputs, dict | list) else str(inputs)
     local = {} if options.keys() & {"scheduler", "condor"} else {"workers": 1}
-    return colourtag.run(inputs, output, **{"models": "none", "progress": False} | local | options)
+    options = {"models": "none", "progress": False} | local | options
+    return colourtag.run(inputs, output, config=on_paper(config), **options)
+
+
+def tag(events, level="reco", config=None, **options):
+    events = as_array(events) if isinstance(events, dict) else events
+    return colourtag.tag_jets(events, level, config=on_paper(config), **{"models": "none"} | options)
+
+
+def shared_jets(one, other, key="entry"):
+    """Those of each whose key the other has too."""
+    return (a[np.isin(a[key].to_numpy(), b[key].to_numpy())] for a, b in ((one, other), (other, one)))
 
 
 def command(*arguments, cwd=None):
     return subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, text=True, cwd=cwd)
 
 
-def demo_samples(**metadata):
-    """The demo's fileset, with `metadata` added to the samples that it names."""
-    samples = json.loads((DEMO / "samples.json").read_text())
+def paper_samples(**metadata):
+    """The fileset of PAPER, with `metadata` added to the samples that it names."""
+    samples = json.loads((PAPER / "samples.json").read_text())
     return {
-        name: {"files": [str(DEMO / entry["files"][0])], "metadata": entry["metadata"] | metadata.get(name, {})}
+        name: {"files": [str(PAPER / entry["files"][0])], "metadata": entry["metadata"] | metadata.get(name, {})}
         for name, entry in samples.items()
     }
 
 
-def read_events(path, start=0, stop=None):
+def read_events(path, start=0, stop=None, leaves=LEAVES):
     """As {collection: array of records}."""
     with uproot.open(path) as file:
         tree = file["Delphes"]
         return {
-            name: ak.zip({leaf: tree[f"{name}.{leaf}"].array(entry_start=start, entry_stop=stop) for leaf in leaves})
-            for name, leaves in LEAVES.items()
+            name: ak.zip({leaf: tree[f"{name}.{leaf}"].array(entry_start=start, entry_stop=stop) for leaf in names})
+            for name, names in leaves.items()
         }
 
 

@@ -72,10 +72,10 @@ def test_settings_page_has_every_default():
     }
 
 
-def test_outputs_page_has_every_column(demo_run):
+def test_outputs_page_has_every_column(paper_run):
     page = (ROOT / "docs" / "outputs.md").read_text()
     assert [
-        name for name in demo_run.jets("zh").fields if f"`{name}`" not in page and not re.search("^score_|_b$", name)
+        name for name in paper_run.jets("zh").fields if f"`{name}`" not in page and not re.search("^score_|_b$", name)
     ] == []
 
 

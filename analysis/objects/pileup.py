@@ -20,10 +20,16 @@ SAME_VERTEX_MM = 1.5  # wide enough for most tracks from the decay of a B hadron
 HARD_TRACK_PT, FEWEST_PILEUP_TRACKS = 10.0, 40
 
 
+def _grid(inner: float, outer: float) -> tuple[int, int]:
+    """The cells in rapidity and in φ."""
+    return int(2 * (outer - inner) / CELL + 0.5), int(2 * np.pi / CELL + 0.5)
+
+
 @kernel
-def _cell_maxima(offsets: np.ndarray, points: np.ndarray, inner: float, outer: float, cell: float) -> np.ndarray:
+def _cell_maxima(
+    offsets: np.ndarray, points: np.ndarray, inner: float, outer: float, rows: int, columns: int
+) -> np.ndarray:
     """The largest pT in each cell of each event, where inner ≤ |y| < outer."""
-    rows, columns = round(2 * (outer - inner) / cell), round(2 * np.pi / cell)
     maxima = np.zeros((len(offsets) - 1, rows * columns))
     for event in range(len(offsets) - 1):
         for i in range(offsets[event], offsets[event + 1]):
@@ -38,7 +44,7 @@ def _cell_maxima(offsets: np.ndarray, points: np.ndarray, inner: float, outer: f
 
 def soft_killer_threshold(offsets: np.ndarray, points: np.ndarray, inner: float, outer: float) -> np.ndarray:
     """For each event, the pT cut that leaves half of the cells empty."""
-    maxima = _cell_maxima(offsets, points, inner, outer, CELL)
+    maxima = _cell_maxima(offsets, points, inner, outer, *_grid(inner, outer))
     middle = maxima.shape[1] // 2
     return np.partition(maxima, middle, axis=1)[:, middle]
 
@@ -70,8 +76,7 @@ def _central_neutrals(offsets: np.ndarray, p4: np.ndarray, charge: np.ndarray) -
 
 def subtracted(particles: Particles, has_tracks: bool) -> Particles:
     # With fewer neutrals than half of the cells, the threshold is zero. That spares most events without pile-up.
-    cells = round(2 * TRACKER_REACH / CELL) * round(2 * np.pi / CELL)
-    is_crowded = _central_neutrals(*particles) >= cells / 2
+    is_crowded = _central_neutrals(*particles) >= np.prod(_grid(0.0, TRACKER_REACH)) / 2
     if not is_crowded.any():
         return particles
     weights = np.ones(len(particles.p4))

@@ -6,6 +6,7 @@ the results to pyhf's.
 """
 
 import copy
+import functools
 from collections.abc import Mapping
 from typing import Any, NamedTuple, Self
 
@@ -17,6 +18,7 @@ from colourtag.common.errors import ColourtagError
 
 PULL_LIMIT = 5.0  # pyhf's
 LEAST_EXPECTED = 1e-9
+OFFSET = 10.0  # SciPy's first step is no longer than its start is from zero, and a tiny one passes for convergence
 POWERS = np.arange(1, 7)
 # The value, slope and curvature of each power at +1 and -1.
 AT_ENDS = np.array(
@@ -185,23 +187,20 @@ class Likelihood:
         values[list(fixed or ())] = list((fixed or {}).values())
         moving = np.array([index not in (fixed or ()) for index in range(len(values))])
         lower, upper = np.array([self.lowest_strength, *self.bounds[1:, 0]])[moving], self.bounds[moving, 1]
-        latest: dict[bytes, tuple[np.ndarray, np.ndarray]] = {}
 
-        def at(trial: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            if (key := trial.tobytes()) not in latest:
-                values[moving] = trial
-                latest.clear()
-                latest[key] = self._residuals(values, data)
-            return latest[key]
+        @functools.lru_cache(maxsize=1)  # SciPy asks for residuals and derivatives separately
+        def at(*trial: float) -> tuple[np.ndarray, np.ndarray]:
+            values[moving] = np.array(trial) - OFFSET
+            return self._residuals(values, data)
 
-        best = values[moving].clip(lower, upper)
+        best = values[moving].clip(lower, upper) + OFFSET
         if moving.any():
-            options = {"bounds": (lower, upper), "x_scale": "jac", "ftol": 1e-10, "xtol": 1e-10, "max_nfev": 1000}
-            found = least_squares(lambda trial: at(trial)[0], best, lambda trial: at(trial)[1][:, moving], **options)
+            options = {"bounds": (lower + OFFSET, upper + OFFSET), "x_scale": "jac", "ftol": 1e-10, "xtol": 1e-10}
+            found = least_squares(lambda trial: at(*trial)[0], best, lambda trial: at(*trial)[1][:, moving], **options)
             if not found.success:
                 raise ColourtagError("the fit did not converge")
             best = found.x
-        residuals, derivatives = at(best)
+        residuals, derivatives = at(*best)
         covariance, information = np.zeros((len(values),) * 2), derivatives[:, moving].T @ derivatives[:, moving]
         covariance[np.ix_(moving, moving)] = np.linalg.inv(information + 1e-12 * np.eye(moving.sum()))
         return Fitted(values, covariance, float(residuals @ residuals))

@@ -7,6 +7,7 @@ import atexit
 import functools
 import gc
 import os
+import signal
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -49,6 +50,15 @@ def silence_fastjet() -> None:
 
     with suppress(AttributeError):
         fastjet._swig.ClusterSequence.set_fastjet_banner_stream(None)
+
+
+@contextmanager
+def keeping_interrupts() -> Iterator[None]:
+    """Importing dask-jobqueue makes Ctrl-C end the process with status 0."""
+    handler = signal.getsignal(signal.SIGINT)
+    yield
+    with suppress(ValueError, TypeError):  # only the main thread may set one
+        signal.signal(signal.SIGINT, handler)
 
 
 def allow_growing_workers() -> None:

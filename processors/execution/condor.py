@@ -5,22 +5,23 @@ import shlex
 import shutil
 import sys
 import tempfile
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
-from colourtag.processors.chunks import Worker
-from colourtag.processors.dask_executor import OnDask, on_cluster, quiet_dask
 from dask.utils import parse_bytes
-from dask_jobqueue.htcondor import HTCondorCluster, HTCondorJob
 from distributed import Security
 from pydantic import AfterValidator, Field
 
+from colourtag.common import internals
 from colourtag.common.errors import ColourtagError
 from colourtag.common.typed_files import read_toml
 from colourtag.common.validation import Strict, validated
+from colourtag.processors.execution.condor_queue import Keeper
+
+with internals.keeping_interrupts():
+    from dask_jobqueue.htcondor import HTCondorCluster, HTCondorJob
 
 LOOPBACK = "127.0.0.1"
 
@@ -47,6 +48,7 @@ class CondorSettings(Strict, frozen=True):
     scheduler_port: Port = 0
     worker_ports: tuple[Port, Port] | None = None
     tls: bool = True
+    job_folder: Path | None = None
     environment: Path | None = None
     container_image: Line | None = None
     python: Line | None = None
@@ -118,7 +120,7 @@ def job_options(settings: CondorSettings, private: Path, logs: Path) -> dict[str
         "encrypt_input_files": "key.pem",
         "output": f"{_literal(logs)}/$(ClusterId).out",
         "error": f"{_literal(logs)}/$(ClusterId).err",
-        "periodic_remove": "JobStatus == 5",  # a held job would never come back
+        "periodic_remove": "JobStatus == 5 && time() - EnteredCurrentStatus > 600",  # if the client is gone
     }
     if settings.container_image:
         directives |= {"universe": "container", "container_image": _literal(settings.container_image)}
@@ -140,14 +142,19 @@ def job_options(settings: CondorSettings, private: Path, logs: Path) -> dict[str
     }
 
 
+def log_folder(settings: CondorSettings, output: Path) -> Path:
+    """It also holds the credentials while jobs run. CERN's schedds refuse paths on EOS."""
+    default = Path("~/.colourtag") if output.resolve().is_relative_to("/eos") else output
+    return (settings.job_folder or default).expanduser().resolve() / "condor_logs"
+
+
 @contextmanager
-def condor_cluster(settings: CondorSettings, output: Path, worker: Worker) -> Iterator[OnDask]:
-    logs = output.resolve() / "condor_logs"
-    logs.mkdir(exist_ok=True)
+def condor_cluster(settings: CondorSettings, output: Path) -> Iterator[tuple[HTCondorCluster, Keeper]]:
+    logs = log_folder(settings, output)
+    logs.mkdir(parents=True, exist_ok=True)
     scheduler = {"port": settings.scheduler_port, "dashboard": False, "dashboard_address": f"{LOOPBACK}:0"}
     with (
-        quiet_dask(),
-        tempfile.TemporaryDirectory(".partial", ".credentials.", output.resolve()) as private,
+        tempfile.TemporaryDirectory(".partial", ".credentials.", logs.parent) as private,
         HTCondorCluster(
             job_cls=_Job,
             security=_credentials(Path(private)) if settings.tls else False,
@@ -157,16 +164,6 @@ def condor_cluster(settings: CondorSettings, output: Path, worker: Worker) -> It
             **job_options(settings, Path(private), logs),
         ) as cluster,
     ):
-        last_worker = time.monotonic()
-
-        def check_cluster() -> None:
-            nonlocal last_worker
-            if cluster.scheduler_info["workers"]:
-                last_worker = time.monotonic()
-            elif time.monotonic() - last_worker > 60 * settings.wait_minutes:
-                raise ColourtagError(
-                    f"{logs}: no worker for {settings.wait_minutes:g} minutes; see the jobs' logs here"
-                )
 
         async def first_job() -> None:
             cluster.scale(1)
@@ -175,9 +172,7 @@ def condor_cluster(settings: CondorSettings, output: Path, worker: Worker) -> It
         try:
             cluster.sync(first_job)
         except (RuntimeError, ValueError) as error:
-            raise ColourtagError(
-                f"HTCondor refused the job: {' '.join(str(error).split('stderr:')[-1].split())}"
-            ) from None
-        cluster.adapt(minimum=settings.workers, maximum=settings.workers)  # unlike scale, this replaces lost workers
-        with on_cluster(cluster, worker, check_cluster) as executor:
-            yield executor
+            cause = " ".join(str(error).split("stderr:")[-1].split())
+            raise ColourtagError(f"HTCondor refused the job: {cause}") from None
+        cluster.scale(settings.workers)
+        yield cluster, Keeper(cluster, settings.workers, logs, settings.wait_minutes)

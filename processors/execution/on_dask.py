@@ -55,7 +55,7 @@ class Analysis(WorkerPlugin):
 
 
 class OnDask:
-    """`watch` is called while no result comes, with the addresses of any workers that cannot be reached."""
+    """`watch` is called every few seconds, with the addresses of any workers that cannot be reached."""
 
     def __init__(self, client: Client, plugin: str, watch: Callable[[list[str]], None]) -> None:
         self.client, self.plugin, self.watch = client, plugin, watch
@@ -83,11 +83,12 @@ class OnDask:
 
     def _next(self, finished: SimpleQueue[Any], running: dict[Any, Chunk]) -> tuple[Any, Done | Failed]:
         while True:
+            self.watch([])
             try:
                 future = finished.get(timeout=POLL_SECONDS)
                 return future, future.result(timeout=FETCH_SECONDS)
             except Empty:
-                self.watch([])
+                continue
             except TimeoutError:  # its worker was lost with the result, or does not let the scheduler in
                 self.watch(self.unreachable())
                 finished.put(future)
@@ -102,11 +103,11 @@ class OnDask:
         return [address for address in self.client.nthreads() if isinstance(answers.get(address), OSError)]
 
 
-def require_reachable(unreachable: list[str]) -> None:
+def require_reachable(unreachable: list[str], last_words: str = "") -> None:
     if unreachable:
         raise ColourtagError(
             f"the scheduler cannot connect to the worker at {unreachable[0]}, so its results cannot be fetched. "
-            "The workers' ports must be open: under HTCondor, set `worker_ports` to a range that is"
+            f"The workers' ports must be open: under HTCondor, set `worker_ports` to a range that is.{last_words}"
         )
 
 

@@ -41,7 +41,10 @@ class _Shape:
     def __init__(self, name: str, axes: Sequence[hist.axis.Regular]) -> None:
         size = int(np.prod([axis.extent for axis in axes]))
         entries, values, variances = np.array([0.123456789]), np.full(size, 0.23456789), np.full(size, 0.3456789)
-        root_axes = [to_TAxis(axis.name, axis.label, axis.size, axis.edges[0], axis.edges[-1]) for axis in axes]
+        root_axes = [
+            to_TAxis(f"{xy}axis", axis.label, axis.size, *axis.edges[[0, -1]])
+            for xy, axis in zip("xy", axes, strict=False)
+        ]
         make, moments = (to_TH1x, 4) if len(axes) == 1 else (to_TH2x, 7)  # left at zero, ROOT works them out
         self.model = make(name, "", values, entries[0], *[0.0] * moments, variances, *root_axes)
         self.kind, content = self.model.classname, self.model.serialize(name)

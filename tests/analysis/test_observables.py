@@ -8,23 +8,18 @@ import numpy as np
 import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
-from support import DEMO, LEVELS, STOCK, as_array, assert_same_jets, read_events
+from support import DEFAULT, LEVELS, PAPER, STOCK, assert_same_jets, read_events, tag
 
-import colourtag
 from colourtag.analysis.arrays import Particles
 from colourtag.analysis.clustering import cambridge_aachen_tree
 from colourtag.analysis.kinematics import MASS, polar
-from colourtag.analysis.observables import lund
+from colourtag.analysis.observables import lund, soft_drop
 from colourtag.analysis.observables.d2 import d2
 from colourtag.analysis.settings import SoftDrop
 
 EVENTS = read_events(STOCK)
 MOVING = [name for name in EVENTS if name != "Event"]
 seeds = st.integers(0, 2**32 - 1)
-
-
-def tag(events, level, **options):
-    return colourtag.tag_jets(as_array(events), level, **{"models": "none"} | options)
 
 
 @pytest.mark.parametrize("level", LEVELS)
@@ -52,7 +47,7 @@ def test_rotation_in_phi(level, angle, onto_seam):
 def test_order_of_constituents(level, seed):
     random = np.random.default_rng(seed)
     shuffled = {name: EVENTS[name][ak.Array([random.permutation(n) for n in ak.num(EVENTS[name])])] for name in MOVING}
-    found, jets = tag(EVENTS | shuffled, level), tag(EVENTS, level)
+    found, jets = tag(EVENTS | shuffled, level, DEFAULT), tag(EVENTS, level, DEFAULT)
     assert_same_jets(found, jets, rtol=1e-6, atol=1e-7)
     assert found.event_id.tolist() == jets.event_id.tolist()
 
@@ -120,13 +115,13 @@ def test_soft_drop_against_fjcontrib(seed, size, z_cut, beta):
     sequence = fastjet.ClusterSequence(event, fastjet.JetDefinition(fastjet.cambridge_algorithm, 100))
     expected = sequence.exclusive_jets_softdrop_grooming(beta=beta, symmetry_cut=z_cut, R0=1.0).msoftdrop[0]
     tree, jet = tree_of(p4), polar(p4.sum(axis=0, keepdims=True))
-    found = lund.soft_drop_mass(tree, lund.splittings(tree), jet, 1.0, SoftDrop(z_cut=z_cut, beta=beta))
+    found = soft_drop.soft_drop(tree, lund.splittings(tree), jet, 1.0, SoftDrop(z_cut=z_cut, beta=beta)).mass
     assert found[0] == pytest.approx(expected, abs=1e-4)
     assert found[0] <= jet[0, MASS] * (1 + 1e-9)
 
 
 def test_constituents_at_one_position_give_finite_scores():
-    events = read_events(DEMO / "zh.root", 0, 20)
+    events = read_events(PAPER / "zh.root", 0, 20)
     events["EFlowPhoton"] = ak.concatenate([events["EFlowPhoton"]] * 3, axis=1)
     jets = tag(events, "reco", models="shipped")
     assert ak.min(jets.splitting_ln_delta) < -13

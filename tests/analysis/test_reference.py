@@ -3,10 +3,9 @@
 import numpy as np
 import pandas as pd
 import pytest
-from colourtag.analysis.preselection import JET_EXTENT_IN_RADII
-from support import DATA, DEMO, LEVELS, STOCK, assert_same_jets, run
+from support import DATA, LEVELS, PAPER, STOCK, assert_same_jets, read_events, run, tag
 
-from colourtag.analysis import labelling
+from colourtag.analysis.objects import subjets
 
 
 def assert_matches(jets, table):
@@ -23,8 +22,8 @@ def assert_matches(jets, table):
 
 @pytest.mark.parametrize("level", LEVELS)
 @pytest.mark.parametrize("sample", ["zh", "zbb"])
-def test_demo_events(demo_run, sample, level):
-    assert_matches(demo_run.jets(sample, level), DATA / f"demo_{sample}.{level}.csv.gz")
+def test_skims(paper_run, sample, level):
+    assert_matches(paper_run.jets(sample, level), PAPER / f"{sample}.{level}.csv.gz")
 
 
 @pytest.mark.parametrize("preselection", [True, False])
@@ -36,9 +35,9 @@ def test_stock_file(tmp_path, preselection):
 
 
 def test_cutflow_without_preselection_is_the_papers(tmp_path):
-    result = run(DEMO / "zbb.root", tmp_path, config={"selection": {"preselection": False}})
+    result = run(PAPER / "zbb.root", tmp_path, config={"selection": {"preselection": False}})
     for level in LEVELS:
-        passed = pd.read_csv(DATA / f"demo_zbb.{level}.csv.gz").cuts_passed
+        passed = pd.read_csv(PAPER / f"zbb.{level}.csv.gz").cuts_passed
         assert [step["raw"] for step in result.cutflow["sample"][level].values()] == [
             (passed >= n).sum() for n in range(4)
         ]
@@ -51,32 +50,20 @@ def test_other_cards_and_programs(tmp_path, kind):
         assert_matches(result.jets("sample", level), DATA / "kinds" / f"{kind}.{level}.csv")
 
 
-@pytest.mark.parametrize(
-    "config",
-    [
-        {"jet": {"min_pt": 330, "max_rapidity": 0.6}},
-        {"jet": {"radius": 1.5, "min_pt": 100}, "subjets": {"max_delta_r": 1.6, "radius": 0.4}},
-        {"jet": {"radius": 0.3, "min_pt": 120}},
-        {"subjets": {"max_delta_r": 0.3}, "labelling": {"max_delta_r": 0.05}},
-        {"labelling": {"method": "hadrons"}},
-    ],
-)
-def test_preselection_loses_no_event(tmp_path, config):
-    inputs = [STOCK] if "method" in config.get("labelling", {}) else [STOCK, DEMO / "zbb.root"]
-    options = {"level": "reco", "limit_events": 600}
-    quick = run(inputs, tmp_path / "on", config=config, **options)
-    full = run(inputs, tmp_path / "off", config=config | {"selection": {"preselection": False}}, **options)
-    assert_same_jets(quick.jets("sample"), full.jets("sample"))
+@pytest.mark.parametrize("level", LEVELS)
+def test_hadron_labels_and_baselines(level):
+    jets = tag(read_events(STOCK), level, {"labelling": {"method": "hadrons"}})
+    assert_matches(jets, DATA / f"stock_zh.{level}.hadrons.csv")
 
 
 @pytest.mark.parametrize("level", LEVELS)
-def test_jets_stay_well_within_the_extent_that_the_preselection_allows(demo_run, level):
-    jets = demo_run.jets("zh", level)
-    assert 1 < np.max(np.hypot(jets.constituent_dy, jets.constituent_dphi)) < 0.75 * JET_EXTENT_IN_RADII
+def test_jets_stay_well_within_the_extent_that_the_preselection_allows(paper_run, level):
+    jets = paper_run.jets("zh", level)
+    assert 1 < np.max(np.hypot(jets.constituent_dy, jets.constituent_dphi)) < 0.75 * subjets.EXTENT_IN_RADII
 
 
 def test_subjet_margin_changes_nothing(tmp_path, monkeypatch):
-    near = run([STOCK, DEMO / "zbb.root"], tmp_path / "near", level="truth")
-    monkeypatch.setattr(labelling, "MARGIN_IN_RADII", 1000)
-    whole = run([STOCK, DEMO / "zbb.root"], tmp_path / "whole", level="truth")
+    near = run([STOCK, PAPER / "zbb.root"], tmp_path / "near", level="truth")
+    monkeypatch.setattr(subjets, "MARGIN_IN_RADII", 1000)
+    whole = run([STOCK, PAPER / "zbb.root"], tmp_path / "whole", level="truth")
     assert_same_jets(near.jets("sample", "truth"), whole.jets("sample", "truth"))

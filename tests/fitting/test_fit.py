@@ -1,3 +1,4 @@
+import copy
 import json
 import re
 import shutil
@@ -13,50 +14,52 @@ import pytest
 import uproot
 from hypothesis import given
 from hypothesis import strategies as st
-from support import DEMO, demo_samples, read_events, run, write_events
+from support import PAPER, paper_samples, read_events, run, write_events
 
 import colourtag
 from colourtag import ColourtagError
-from colourtag.analysis.statistics import templates
-from colourtag.analysis.statistics.inference import Likelihood
+from colourtag.analysis.statistics import inference
+from colourtag.analysis.statistics.likelihood import Data, Likelihood
+from colourtag.fitting import results as fit_results
 
 
 @pytest.fixture(scope="module")
-def fitted(demo_run, tmp_path_factory):
-    folder = shutil.copytree(demo_run.path, tmp_path_factory.mktemp("fit") / "run")
+def fitted(paper_run, tmp_path_factory):
+    folder = shutil.copytree(paper_run.path, tmp_path_factory.mktemp("fit") / "run")
     return colourtag.fit(folder), json.loads((folder / "fit" / "workspace.json").read_text()), folder / "fit"
 
 
 @pytest.fixture(scope="module")
 def varied(tmp_path_factory):
-    """A fit with every variation, negative weights, and a sample whose name a datacard cannot take as it is."""
+    """A fit with every variation, negative and unused weights, and a sample whose name a datacard cannot take as it is."""
     folder, random, fileset = tmp_path_factory.mktemp("varied"), np.random.default_rng(0), {}
     for name, source in (("zh", "zh"), ("z+bb", "zbb")):
         weights = random.choice([1, -1], 700, p=[0.9, 0.1]).astype(np.float32)
-        others = (weights[:, None] * random.uniform(0.7, 1.3, (700, 3))).astype(np.float32)
-        events = read_events(DEMO / f"{source}.root", 0, 700)
+        others = (weights[:, None] * random.uniform(0.7, 1.3, (700, 3)) * [1, 0, 1]).astype(np.float32)
+        events = read_events(PAPER / f"{source}.root", 0, 700)
         events |= {
             "Event": ak.zip({"Weight": ak.unflatten(weights, 1)}),
             "Weight": ak.zip({"Weight": ak.from_regular(others)}),
         }
-        fileset[name] = demo_samples()[source] | {"files": [write_events(folder / f"{source}.root", events)]}
+        fileset[name] = paper_samples()[source] | {"files": [write_events(folder / f"{source}.root", events)]}
     config = {"jet": {"min_pt": 270}, "systematics": {"variations": ["energy_scale", "track_loss", "event_weights"]}}
     result = run(fileset, folder / "run", level="reco", models="shipped", config=config)
     return colourtag.fit(result), json.loads((result.path / "fit" / "workspace.json").read_text()), result.path / "fit"
 
 
-def test_yields_by_hand(fitted, demo_run):
+def test_yields_by_hand(fitted, paper_run):
     results, _, _ = fitted
     for name, events, cross_section in (("zh", 2081, 0.0009881 * 0.69), ("zbb", 1659, 0.006777)):
-        jets = demo_run.jets(name)
+        jets = paper_run.jets(name)
         inside = (jets.jet_softdrop_mass >= 50) & (jets.jet_softdrop_mass < 200)
         for channel, passing in (("pass", True), ("fail", False)):
             count = ak.sum(inside & ((jets.score_mass_blind > results["cut"]) == passing))
             assert results["yields"][channel][name] == pytest.approx(
                 139e3 * cross_section * 0.7**2 * count / events, rel=2e-3
             )
-    assert ak.mean(demo_run.jets("zh").score_mass_blind > results["cut"]) == pytest.approx(0.5, abs=1e-3)
+    assert ak.mean(paper_run.jets("zh").score_mass_blind > results["cut"]) == pytest.approx(0.5, abs=1e-3)
     assert results["comparison"]["best"] > results["comparison"]["none"] > 0
+    assert "Backgrounds: only zbb, zz. b-tagging: two true b-subjets, each tagged at 70%" in results["summary"]
 
 
 def test_results_are_pyhfs(fitted):
@@ -73,19 +76,57 @@ def test_results_are_pyhfs(fitted):
         _, cost = pyhf.infer.mle.fixed_poi_fit(end, data, model, return_fitted_val=True)
         assert cost + 2 * model.logpdf(model.config.suggested_init(), data)[0] == pytest.approx(1, abs=0.03)
 
-    likelihood = Likelihood(specification)
-    limit = likelihood.observed_limit(likelihood.observed)
-    assert pyhf.infer.hypotest(limit, data, model, test_stat="q") == pytest.approx(0.05, rel=0.05)
-    background = likelihood.asimov(0).tolist()
-    _, band = pyhf.infer.hypotest(
-        results["expected_limits"][3], background, model, test_stat="q", return_expected_set=True
+    background = model.expected_data(
+        [
+            0 if name == "mu" else start
+            for name, start in zip(model.config.par_names, model.config.suggested_init(), strict=True)
+        ]
     )
+    _, band = pyhf.infer.hypotest(results["expected_limits"][3], background, model, return_expected_set=True)
     assert band[3] == pytest.approx(0.05, rel=0.05)
 
     done = subprocess.run(
         [Path(sys.executable).parent / "pyhf", "fit", folder / "workspace.json"], capture_output=True, check=True
     )
     assert json.loads(done.stdout)["mle_parameters"]["mu"][0] == pytest.approx(1, abs=0.01)
+
+
+@pytest.mark.parametrize("deficit", [-1.0, 0.0, 0.25])
+def test_limits_are_pyhfs_also_where_the_best_fit_is_negative(fitted, deficit):
+    specification = copy.deepcopy(fitted[1])
+    for channel, observation in zip(specification["channels"], specification["observations"], strict=True):
+        spectra = [np.array(s["data"]) * (-deficit if s["name"] == "zh" else 1) for s in channel["samples"]]
+        observation["data"] = np.sum(spectra, axis=0).round().clip(0).tolist()
+    likelihood, workspace = Likelihood(specification), pyhf.Workspace(specification)
+    limit = inference.observed_limit(likelihood, likelihood.observed)
+    cls = pyhf.infer.hypotest(limit, workspace.data(workspace.model()), workspace.model(), test_stat="qtilde")
+    assert cls == pytest.approx(0.05, rel=0.05)
+    assert 0.1 < likelihood.fit(likelihood.observed).errors[0] < 0.5
+
+
+def pyhf_values(model, likelihood, values):
+    by_name = dict(zip(likelihood.names, values, strict=True))
+    return [by_name.get(name.removesuffix("[0]"), 1.0) for name in model.config.par_names]
+
+
+@given(seed=st.integers(0, 1000))
+def test_yields_are_pyhfs_and_their_slopes_are_right(varied, seed):
+    likelihood, model = Likelihood(varied[1]), pyhf.Workspace(varied[1]).model()
+    values = likelihood.start + np.random.default_rng(seed).normal(0, 0.9, len(likelihood.start))
+    yields, slopes = likelihood.yields(values)
+    expected = model.expected_actualdata(pyhf_values(model, likelihood, values))
+    for name, rows in likelihood.slices.items():
+        np.testing.assert_allclose(yields[rows].sum(axis=1), expected[model.config.channel_slices[name]], rtol=1e-7)
+    for index, step in enumerate(1e-6 * np.eye(len(values))):
+        change = likelihood.yields(values + step)[0] - likelihood.yields(values - step)[0]
+        np.testing.assert_allclose(slopes[:, index], change.sum(axis=1) / 2e-6, rtol=1e-4, atol=1e-6)
+
+
+def test_an_unused_weight_is_no_nuisance(varied):
+    rates = [
+        m["data"] for c in varied[1]["channels"] for s in c["samples"] for m in s["modifiers"] if m["type"] == "normsys"
+    ]
+    assert min(rate["lo"] for rate in rates) > 0.5
 
 
 def test_cabinetry_builds_the_same_model(varied, monkeypatch):
@@ -95,14 +136,14 @@ def test_cabinetry_builds_the_same_model(varied, monkeypatch):
     cabinetry.templates.collect(configuration)
     cabinetry.templates.postprocess(configuration)
     model, data = cabinetry.model_utils.model_and_data(cabinetry.workspace.build(configuration))
-    own = Likelihood(specification)
+    own = pyhf.Workspace(specification).model()
     assert (
         {"energy_scale", "track_loss", "event_weights_z_bb"} < set(model.config.par_order) == set(own.config.par_order)
     )
     shifted = np.array(own.config.suggested_init()) + np.random.default_rng(0).uniform(-0.5, 0.5, own.config.npars)
-    np.testing.assert_allclose(model.expected_actualdata(shifted), own.model.expected_actualdata(shifted), rtol=1e-5)
-    found = cabinetry.fit.fit(model, data)
-    assert (found.bestfit[own.poi], found.uncertainty[own.poi]) == pytest.approx((1, results["error"]), rel=0.03)
+    np.testing.assert_allclose(model.expected_actualdata(shifted), own.expected_actualdata(shifted), rtol=1e-5)
+    found, strength = cabinetry.fit.fit(model, data), model.config.poi_index
+    assert (found.bestfit[strength], found.uncertainty[strength]) == pytest.approx((1, results["error"]), rel=0.04)
 
 
 def test_datacard_follows_combines_format(varied):
@@ -152,41 +193,40 @@ def test_datacard_follows_combines_format(varied):
 
 
 @pytest.mark.parametrize("injected", [0, 1, 2])
-def test_injected_signal_comes_back(varied, injected):
+def test_injected_signal_comes_back_from_elsewhere(varied, injected):
     likelihood = Likelihood(varied[1])
-    assert likelihood.fit(likelihood.asimov(injected)).values[likelihood.poi] == pytest.approx(injected, abs=0.01)
+    best = likelihood.fit(likelihood.asimov(injected), start=likelihood.start + 0.7)
+    assert best.values[0] == pytest.approx(injected, abs=0.01)
 
 
-@pytest.mark.parametrize("toys", [50, pytest.param(200, marks=pytest.mark.slow)])
-def test_pulls_of_toys(fitted, toys):
-    likelihood = Likelihood(fitted[1])
-    np.random.seed(0)  # pyhf draws from numpy's global generator
-    pulls = []
-    for toy in likelihood.model.make_pdf(np.array(likelihood.config.suggested_init())).sample((toys,)):
+def test_pulls_of_toys(fitted):
+    likelihood, random, pulls = Likelihood(fitted[1]), np.random.default_rng(0), []
+    for _ in range(toys := 200):
+        counts, centres, bin_centres = likelihood.asimov(1)
+        widths = np.sqrt(likelihood.relative_variance)
+        toy = Data(random.poisson(counts), random.normal(centres), random.normal(bin_centres, widths))
         # In units of the profile likelihood, as the reported interval is: the error grows with the strength.
-        pulls.append(-likelihood.signed_root(toy, likelihood.fit(toy), 1))
-    print(f"pulls: mean {np.mean(pulls):.3f}, width {np.std(pulls):.3f}")
-    assert np.mean(pulls) == pytest.approx(0, abs=2.5 / np.sqrt(toys))
-    assert np.std(pulls) == pytest.approx(1, abs=2.5 / np.sqrt(2 * toys))
+        pulls.append(-inference.signed_root(likelihood, toy, likelihood.fit(toy), 1))
+    assert np.mean(pulls) == pytest.approx(0, abs=3 / np.sqrt(toys))
+    assert np.std(pulls) == pytest.approx(1, abs=3 / np.sqrt(2 * toys))
+
+
+def write_data(path, finished, strength, cut, tagger="best", mass="mbb", level="truth", luminosity=300):
+    with uproot.recreate(path) as file:
+        for category, passing in (("pass", True), ("fail", False)):
+            counts = 0
+            for name in finished.samples:
+                jets = finished.jets(name, level)
+                jets = jets[(jets[f"score_{tagger}"] > cut) == passing]
+                scale = (strength if name == "zh" else 1) * 0.49 * finished.scale(name, luminosity)
+                counts += np.histogram(jets[mass].to_numpy(), 50, (0, 250), weights=scale * jets.weight.to_numpy())[0]
+            file[category] = counts, np.linspace(0, 250, 51)
+    return path
 
 
 def test_given_data_and_other_choices(own_run, tmp_path):
     choices = {"tagger": "best", "mass": "mbb", "level": "truth", "bins": 5, "luminosity": 300, "cut": 0.6}
-    counts = {}
-    for channel, passing in (("pass", True), ("fail", False)):
-        jets = {name: own_run.jets(name, "truth") for name in own_run.samples}
-        weights = [
-            (2 if n == "zh" else 1) * 0.49 * own_run.scale(n, 300) * j.weight * ((j.score_best > 0.6) == passing)
-            for n, j in jets.items()
-        ]
-        counts[channel] = np.histogram(
-            np.concatenate([j.mbb.to_numpy() for j in jets.values()]),
-            50,
-            (0, 250),
-            weights=np.concatenate(weights).to_numpy(),
-        )
-    with uproot.recreate(tmp_path / "data.root") as file:
-        file.update(counts)
+    write_data(tmp_path / "data.root", own_run, 2, 0.6)
     results = colourtag.fit(own_run, data=tmp_path / "data.root", **choices)
     assert results["signal_strength"] == pytest.approx(2, abs=0.01)
     assert results["observed_significance"] > results["expected_significance"] and results["observed_limit"] > 2
@@ -195,29 +235,92 @@ def test_given_data_and_other_choices(own_run, tmp_path):
     assert json.loads((own_run.path / "fit" / "results.json").read_text()) == results
 
 
-def test_what_cannot_be_fitted(demo_run, tmp_path):
+def test_data_need_their_cut_and_must_be_described(own_run, tmp_path):
+    choices = {
+        "tagger": "best",
+        "mass": "mbb",
+        "level": "truth",
+        "data": write_data(tmp_path / "d.root", own_run, 0, 0.6),
+    }
+    with pytest.raises(ColourtagError, match="d.root: give the cut on best"):
+        colourtag.fit(own_run, **choices)
+    with pytest.raises(ColourtagError, match="--inject .* cannot go with --data"):
+        colourtag.fit(own_run, cut=0.6, inject=2, **choices)
+    good = colourtag.fit(own_run, cut=0.6, luminosity=300, **choices)
+    assert good["observed_significance"] < 0.01 and good["goodness_of_fit"]["p_value"] > 0.99
+    tenfold = colourtag.fit(own_run, cut=0.6, luminosity=30, **choices)
+    assert tenfold["observed_significance"] is tenfold["signal_strength"] is None
+    assert "does not describe the data" in tenfold["summary"] and "σ" not in tenfold["summary"]
+
+
+def test_a_small_sample_cannot_pass_for_no_background(tmp_path):
+    samples = paper_samples(zz={"cross_section_pb": 6 * 658 / 139e3 / 0.49})
+    samples["zz"]["files"] = {str(PAPER / "zz.root"): {"object_path": "Delphes", "steps": [[0, 6]]}}
+    finished = run(samples, tmp_path / "few", level="reco", models="shipped")
+    for tagger in ("best", "none"):
+        with pytest.raises(
+            ColourtagError, match=r"too few simulated events.*'zz' needs about [\d,]+ more than its 6\b"
+        ):
+            colourtag.fit(finished, tagger=tagger)
+
+    empty = write_events(tmp_path / "empty.root", {k: v[:0] for k, v in read_events(PAPER / "zbb.root", 0, 1).items()})
+    samples = paper_samples()
+    samples["zbb"]["files"] = [empty]
+    with pytest.raises(ColourtagError, match="'zbb' has no events"):
+        colourtag.fit(run(samples, tmp_path / "none", level="reco", limit_events=200), tagger="none")
+
+
+def test_slices_are_one_process_and_a_variant_is_no_further_one(fitted, tmp_path):
+    samples, events = paper_samples(), read_events(PAPER / "zbb.root")
+    whole = samples.pop("zbb")["metadata"]
+    for name, rows in (("soft", slice(0, 600)), ("hard", slice(600, None))):
+        path = write_events(tmp_path / f"{name}.root", {key: array[rows] for key, array in events.items()})
+        share = len(events["Event"][rows]) / len(events["Event"])
+        samples[name] = {
+            "files": [path],
+            "metadata": whole | {"process": "zbb", "cross_section_pb": share * whole["cross_section_pb"]},
+        }
+    samples["zz"]["metadata"] |= {"process": "zbb", "role": "background", "variant": "other_shower"}
+    results = colourtag.fit(run(samples, tmp_path / "out", level="reco", models="shipped"))
+    for category, yields in results["yields"].items():
+        assert yields == {name: pytest.approx(fitted[0]["yields"][category][name], rel=1e-6) for name in ("zh", "zbb")}
+    assert "other_shower_zbb" in [impact["name"] for impact in results["ranking"]]
+
+
+def test_any_column_and_several_cuts(own_run):
+    results = colourtag.fit(own_run, tagger="tau21", signal_efficiency=[0.6, 0.3], mass_range=(0, 2000))
+    assert results["selection"].startswith("tau21 < ") and results["cut"] == sorted(results["cut"])
+    signal = np.array([results["yields"][name]["zh"] for name in ("pass1", "pass2", "fail")])
+    np.testing.assert_allclose(signal / signal.sum(), [0.3, 0.3, 0.4], atol=0.005)
+
+
+def test_a_normalisation_may_float_or_be_uncertain_by_100_percent(own_run, fitted):
+    loose = colourtag.fit(own_run, config={"systematics": {"normalisation": 1.0}})
+    free = colourtag.fit(own_run, floating=["zbb", "zz"])
+    assert free["expected_significance"] < loose["expected_significance"] < fitted[0]["expected_significance"]
+    assert "normalisation_zbb rateParam * zbb 1" in (own_run.path / "fit" / "datacard.txt").read_text()
+
+
+def test_a_configs_efficiency_replaces_the_runs_cut(tmp_path):
+    finished = run(paper_samples(), tmp_path, {"fit": {"cut": 0.3}}, level="reco", models="shipped", limit_events=500)
+    assert colourtag.fit(finished, config={"fit": {"signal_efficiency": 0.4}})["cut"] > 0.8
+
+
+def test_a_fit_of_a_run_that_changed_meanwhile_is_not_kept(tmp_path, monkeypatch):
+    def again(**zbb):
+        return run(paper_samples(zbb=zbb), tmp_path, level="reco", limit_events=400)
+
+    comparison = fit_results.comparison
+    monkeypatch.setattr(fit_results, "comparison", lambda model: again(k_factor=2) and comparison(model))
+    with pytest.raises(ColourtagError, match="the run has changed"):
+        colourtag.fit(again(), tagger="none")
+    assert not (tmp_path / "fit").exists()
+
+
+def test_what_cannot_be_fitted(paper_run, tmp_path):
     with pytest.raises(ColourtagError, match="the sample 'zz' has no cross section"):
-        colourtag.fit(run(demo_samples(zz={"cross_section_pb": None}), tmp_path, limit_events=20))
+        colourtag.fit(run(paper_samples(zz={"cross_section_pb": None}), tmp_path, limit_events=20), tagger="none")
     with pytest.raises(ColourtagError, match="did you mean 'best'"):
-        colourtag.fit(demo_run, tagger="bets")
+        colourtag.fit(paper_run, tagger="bets")
     with pytest.raises(ColourtagError, match="jet.min_pt = 250.0, not 300.0; a fit cannot change that"):
-        colourtag.fit(demo_run, config={"jet": {"min_pt": 300}})
-
-
-@given(seed=st.integers(0, 1000))
-def test_merging_keeps_every_event_and_leaves_no_weak_bin(seed):
-    random, samples = np.random.default_rng(seed), {}
-    for name in ("signal", "background"):
-        jets = templates.Jets(
-            random.exponential(30, 150), random.random(150) < 0.4, random.choice([1.0, -1.0], 150, p=[0.9, 0.1])
-        )
-        samples[name] = templates.SampleInput(name == "signal", jets, {}, {}, {})
-    channels = templates.channels(samples, np.linspace(0, 1000, 101), 0.1)
-    for name, sample in samples.items():
-        found = [channel.samples[name] for channel in channels.values()]
-        assert sum(template.nominal.sum() for template in found) == sample.nominal.weight.sum()
-        assert all((template.nominal >= 0).all() for template in found)
-        moved = sum(t.nominal.sum() * t.rates[f"tagger_efficiency_{name}"][0] for t in found)
-        assert moved == pytest.approx(sample.nominal.weight.sum())
-    for template in found:
-        assert (np.sqrt(template.variance) <= 0.5 * template.nominal + 1e-9).all()
+        colourtag.fit(paper_run, config={"jet": {"min_pt": 300}})

@@ -3,11 +3,13 @@ import os
 import shutil
 
 import pytest
-from support import command, run
+from support import DATA, DEFAULT, STOCK, command, run
 
 import colourtag
 from colourtag import ColourtagError
-from colourtag.generation import programs
+from colourtag.generation import jobs, lhe, listing, programs
+from colourtag.generation.processes import source_of
+from colourtag.generation.recipe import Recipe
 
 
 def test_missing_programs_are_explained(tmp_path, monkeypatch):
@@ -16,13 +18,58 @@ def test_missing_programs_are_explained(tmp_path, monkeypatch):
     assert done.returncode == 1 and "install.sh" in done.stderr and not (tmp_path / "out").exists()
 
 
+@pytest.mark.parametrize(
+    ("process", "text", "cause"),
+    [
+        ("tt", None, "did you mean"),
+        ("mine.mg5", "import model sm", "no `generate` line"),
+        ("mine.lhe", "<html>", "not a Les Houches event file"),
+    ],
+)
+def test_what_is_no_process(tmp_path, monkeypatch, process, text, cause):
+    monkeypatch.chdir(tmp_path)
+    if text:
+        (tmp_path / process).write_text(text)
+    with pytest.raises(ColourtagError, match=cause):
+        colourtag.generate(process, "out", 10)
+    assert not (tmp_path / "out").exists()
+
+
+def test_an_octet_differs_only_in_its_colours():
+    (event,) = lhe.events(DATA / "zh_event.lhe")
+    before, after = ([line.split() for line in text.splitlines()[2:10]] for text in (event, lhe.as_octet(event)))
+    assert [row[6:] for row in before] == [row[6:] for row in after]
+    colours = {int(row[0]): (row[4], row[5]) for row in after}
+    quark = next(pid for pid in colours if 0 < pid < 5)
+    assert colours[5] == colours[quark] != colours[-5] == colours[-quark]
+    assert colours[5100021] == (colours[5][0], colours[-5][1])
+
+
+@pytest.mark.parametrize(
+    ("process", "config", "cause"),
+    [
+        ("zbb", {"jet": {"min_pt": 150}}, r"\(misset = 200\) are safe only for jet.min_pt from 250 GeV, not 150"),
+        ("ttbar", {}, r"\(ptllmin = 150\) are safe only for \[channels\]"),
+        ("wh", {"base": "vh", "jet": {"min_pt": 160}}, "ptllmin = 150"),
+    ],
+)
+def test_a_selection_past_a_generator_cut_is_refused(tmp_path, process, config, cause):
+    choices = {"mass": None, "cuts": "efficient", "energy": 13, "shower": "pythia", "stand_in_pdfs": False, "pileup": 0}
+    recipe = Recipe(
+        name=process, source=source_of(process), detector_card="", skim=[], seed=1, events_per_job=1, **choices
+    )
+    metadata = listing.metadata(recipe, 1.0, listing.generator_cuts(recipe, {}))
+    with pytest.raises(ColourtagError, match=f"sample 'mine': its generator cuts .*{cause}"):
+        run({"mine": {"files": [STOCK], "metadata": metadata}}, tmp_path / "out", DEFAULT | config)
+
+
 @pytest.mark.simulation
 @pytest.mark.skipif(
     not (shutil.which(programs.MADGRAPH) and shutil.which(programs.DELPHES)), reason="needs the programs"
 )
 def test_a_few_singlets_with_a_crash_and_a_resume(tmp_path, monkeypatch):
     # The real Delphes, behind a script that crashes on its first call.
-    card, wrapper = programs.atlas_card(), tmp_path / programs.DELPHES
+    card, wrapper = jobs.stock_card(), tmp_path / programs.DELPHES
     wrapper.write_text(f'#!/bin/sh\nmkdir "$0.crashed" && exit 139\nexec {shutil.which(programs.DELPHES)} "$@"\n')
     wrapper.chmod(0o755)
     monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")

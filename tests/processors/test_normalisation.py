@@ -4,7 +4,18 @@ import awkward as ak
 import numpy as np
 import pytest
 import uproot
-from support import DATA, DEMO, all_histograms, as_array, assert_same_jets, read_events, run, write_events
+from support import (
+    DATA,
+    PAPER,
+    all_histograms,
+    as_array,
+    assert_same_jets,
+    read_events,
+    run,
+    shared_jets,
+    tag,
+    write_events,
+)
 
 import colourtag
 
@@ -15,12 +26,12 @@ SCALING = ["b_tagging", "luminosity", "normalisation"]
 @pytest.mark.parametrize("limit", [None, 130])
 def test_yields_with_negative_weights(tmp_path, limit):
     weights = np.random.default_rng(0).choice([2.0, 1.0, -1.0], 200).astype(np.float32)
-    events = read_events(DEMO / "zbb.root", 0, 200) | {"Event": ak.zip({"Weight": ak.unflatten(weights, 1)})}
+    events = read_events(PAPER / "zbb.root", 0, 200) | {"Event": ak.zip({"Weight": ak.unflatten(weights, 1)})}
     paths = [write_events(tmp_path / f"{n}.root", {k: v[n : n + 100] for k, v in events.items()}) for n in (0, 100)]
     fileset = {"zbb": {"files": paths, "metadata": {"cross_section_pb": 0.5, "k_factor": 1.2}}}
     result = run(fileset, tmp_path / "out", limit_events=limit, config={"normalisation": {"luminosity_fb": 10}})
 
-    selected = colourtag.tag_jets(as_array(events)[:limit], models="none").entry.to_numpy()
+    selected = tag(as_array(events)[:limit]).entry.to_numpy()
     expected = 10 * 1000 * 0.5 * 1.2 * weights[selected].astype(float) / weights[:limit].sum()
     total = result.histogram("zbb", "mbb").sum(flow=True)
     assert (total.value, total.variance) == pytest.approx((expected.sum(), np.sum(expected**2)))
@@ -59,7 +70,7 @@ def test_energy_scale_is_the_analysis_of_scaled_events(files, tmp_path):
             events[name] = ak.with_field(events[name], ak.values_astype(events[name][leaf], float) * 1.125, leaf)
     shifted = result.jets("sample", variation="energy_scale_up")
     assert len(shifted) > len(result.jets("sample"))
-    assert_same_jets(shifted, colourtag.tag_jets(as_array(events), config=config), ["file"])
+    assert_same_jets(shifted, tag(events, config=config, models="shipped"), ["file"])
     with pytest.raises(colourtag.ColourtagError, match="need jets from 266.7 GeV"):
         run({"zh": {"files": files, "metadata": {"skim_jet_pt": 280}}}, tmp_path / "skim", config=config)
 
@@ -70,10 +81,7 @@ def test_track_loss_is_seeded_by_the_event(files, tmp_path):
     other = run(files[::-1], tmp_path / "other", level="reco", config=config | {"input": {"chunk_size": 30}})
     lossy, again = (result.jets("sample", variation="track_loss") for result in (one, other))
     assert_same_jets(lossy[np.argsort(lossy.event_id)], again[np.argsort(again.event_id)])
-    nominal = one.jets("sample")
-    nominal, lossy = (
-        a[np.isin(a.event_id.to_numpy(), b.event_id.to_numpy())] for a, b in ((nominal, lossy), (lossy, nominal))
-    )
+    nominal, lossy = shared_jets(one.jets("sample"), lossy, "event_id")
     for charged, kept in ((True, 0.9), (False, 1.0)):
         before, after = (ak.sum((jets.constituent_charge != 0) == charged) for jets in (nominal, lossy))
         assert after / before == pytest.approx(kept, abs=0.02)

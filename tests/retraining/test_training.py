@@ -1,19 +1,24 @@
-"""Training on the bundled events, briefly. `zz` stands in for the singlets here; the models are thrown away."""
+"""Training on the paper's skims, briefly. `zz` stands in for the singlets here; the models are thrown away."""
 
 import functools
+import importlib
+import inspect
 import json
 import shutil
+import time
 
 import numpy as np
+import psutil
 import pyarrow.parquet as pq
 import pytest
 import tensorflow as tf
-from support import DEMO, STOCK, demo_samples, run
+from support import COMMAND, PAPER, STOCK, paper_samples, run
 
 import colourtag
 from colourtag import ColourtagError
 from colourtag.models.tables import with_columns
 from colourtag.models.training import rows
+from colourtag.models.training.taggers import designs, paper
 
 QUICK = {"folds": 2, "effort": 0.3, "progress": False}
 NAMES = ["cs", "cs_network", "cs_lund", "lundnet", "mass_blind"]
@@ -21,7 +26,9 @@ NAMES = ["cs", "cs_network", "cs_lund", "lundnet", "mass_blind"]
 
 @pytest.fixture(scope="module")
 def tables(tmp_path_factory):
-    return run(demo_samples(zz={"role": "singlet"}), tmp_path_factory.mktemp("tables"), level="reco", limit_events=1200)
+    return run(
+        paper_samples(zz={"role": "singlet"}), tmp_path_factory.mktemp("tables"), level="reco", limit_events=1200
+    )
 
 
 @pytest.fixture(scope="module")
@@ -36,7 +43,7 @@ def graphs(folder, name="cs"):
 
 
 def test_trained_taggers_run_and_match_their_cards(models, tmp_path):
-    result = run(demo_samples(), tmp_path, level="reco", models=models, limit_events=1200)
+    result = run(paper_samples(), tmp_path, level="reco", models=models, limit_events=1200)
     assert set(result.taggers("reco")) == {*NAMES, "lund_cnn"}
     signal, background = result.jets("zh"), result.jets("zbb")
     for name in result.taggers("reco"):
@@ -59,7 +66,8 @@ def test_an_event_has_no_effect_on_the_model_that_scores_it(tables, models, tmp_
 
     # And that is the file which scores the event.
     before, after = (
-        colourtag.lazy_jets(DEMO / "zh.root", models=[models, m]).compute() for m in (models, tmp_path / "models")
+        colourtag.lazy_jets(PAPER / "zh.root", models=[models, m], config="paper").compute()
+        for m in (models, tmp_path / "models")
     )
     even = before.event_id.to_numpy() % 2 == 0
     same = before.score_cs.to_numpy() == after.score_cs.to_numpy()
@@ -73,6 +81,35 @@ def test_finished_taggers_are_kept_and_never_replaced(tables, models):
     with pytest.raises(ColourtagError, match="was trained differently"):
         colourtag.train(tables, models, taggers=["cs"], seed=2, **QUICK)
     assert card.stat().st_mtime_ns == written
+
+
+def test_an_edited_network_is_not_taken_for_the_old_one(tables, models, tmp_path, monkeypatch):
+    source = inspect.getsource(paper)
+    (tmp_path / "edited.py").write_text(source.replace("64, 64, 32", "64, 32"))
+    monkeypatch.syspath_prepend(tmp_path)
+    edited = {design.name: design for design in importlib.import_module("edited").DECLARED}
+    monkeypatch.setitem(designs(), "cs_network", edited["cs_network"])
+    with pytest.raises(ColourtagError, match=r"was trained differently \(other code\)"):
+        colourtag.train(tables, models, taggers=["cs_network"], **QUICK)
+
+
+def test_a_bdt_on_named_columns(tables, tmp_path):
+    figures = colourtag.train(tables, tmp_path, columns=["tau21", "n2", "mbb"], name="mine", **QUICK)
+    assert list(figures["reco"]) == ["mine"] and figures["reco"]["mine"]["auc"][0] > 0.75
+    assert "score_mine" in colourtag.tag_jets(colourtag.read_events(STOCK), models=tmp_path).fields
+    for column, cause in (("flavour_a", "cannot be measured"), ("tau12", "did you mean 'tau21'")):
+        with pytest.raises(ColourtagError, match=cause):
+            colourtag.train(tables, tmp_path, columns=[column])
+
+
+def test_workers_end_when_the_command_is_killed(tables, tmp_path):
+    client = psutil.Popen([*COMMAND, "train", tables.path, "-o", tmp_path, "--taggers", "best", "--effort", "100"])
+    while client.poll() is None and not list(tmp_path.glob(".work/*/*.ticks")):
+        time.sleep(0.05)
+    workers = client.children(recursive=True)
+    client.kill()
+    assert workers
+    assert all(worker.status() == psutil.STATUS_ZOMBIE for worker in psutil.wait_procs(workers, timeout=3)[1])
 
 
 def test_rows_have_the_values_and_gradients_of_tensorflows_own_operations():
@@ -92,10 +129,10 @@ def test_rows_have_the_values_and_gradients_of_tensorflows_own_operations():
             np.testing.assert_allclose(one, other, rtol=1e-5, atol=1e-6)
 
 
-def test_what_cannot_be_trained(tables, demo_run, tmp_path):
+def test_what_cannot_be_trained(tables, paper_run, tmp_path):
     with pytest.raises(ColourtagError, match="did you mean 'lundnet'"):
         colourtag.train(tables, tmp_path, taggers=["lund_net"])
     with pytest.raises(ColourtagError, match="mass_blind needs a sample with the role 'singlet'"):
-        colourtag.train(demo_run, tmp_path, taggers=["mass_blind"])
+        colourtag.train(paper_run, tmp_path, taggers=["mass_blind"])
     with pytest.raises(ColourtagError, match="the role 'signal'"):
         colourtag.train(run(STOCK, tmp_path / "run"), tmp_path / "models")

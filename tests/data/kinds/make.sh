@@ -68,3 +68,9 @@ for name in pileup weights; do thin $name.root thinned.root && mv thinned.root $
 for pair in none:0 lzma:207 lz4:404 zstd:505; do hadd -f"${pair#*:}" "${pair%:*}.root" small.root; done
 hadd -f101 merged.root small.root small.root
 cp {atlas,cms,renamed,towers,twice,massless_tracks,pileup,weights,hepmc2,hepmc3,lhef,none,lzma,lz4,zstd,merged}.root "$out"
+
+# These two need colourtag itself. The first belongs in the folder above, with its table from soft_killer.cc.
+colourtag generate zh -n 40 -o whole --pileup 50 --seed 11
+colourtag skim whole/samples.json -o skim --config default --rounded && cp skim/*.root "$out/pileup_50.root"
+colourtag generate zh -n 12 -o stock --pileup 50 --seed 11 --card "$cards/delphes_card_ATLAS_PileUp.tcl" --skim --config default
+cp stock/*.root "$out/atlas_pileup.root"

@@ -1,14 +1,23 @@
 """Files from other cards, programs and generators. data/kinds/make.sh made them with the real programs."""
 
-from itertools import permutations
-
 import awkward as ak
 import numpy as np
 import pytest
 import uproot
-from support import DATA, DEMO, LEVELS, STOCK, as_array, assert_same_jets, read_events, run, write_events
+from support import (
+    DATA,
+    DEFAULT,
+    LEVELS,
+    PAPER,
+    STOCK,
+    assert_same_jets,
+    read_events,
+    run,
+    shared_jets,
+    tag,
+    write_events,
+)
 
-import colourtag
 from colourtag import ColourtagError
 
 KINDS = DATA / "kinds"
@@ -36,7 +45,7 @@ def test_merged_by_hadd(atlas, tmp_path):
 def test_tracks_without_mass_are_pions(tmp_path):
     events = read_events(KINDS / "atlas.root")
     events["EFlowTrack"] = ak.with_field(events["EFlowTrack"], ak.full_like(events["EFlowTrack"].Mass, 0.13957), "Mass")
-    expected = colourtag.tag_jets(as_array(events), models="none")
+    expected = tag(events)
     assert_same_jets(run(KINDS / "massless_tracks.root", tmp_path).jets("sample"), expected, ["file"])
 
 
@@ -67,7 +76,7 @@ def test_pile_up_is_left_out(atlas, tmp_path):
         marked = file["Delphes"]["EFlowTrack.IsPU"].array() + file["Delphes"]["EFlowTrack.IsRecoPU"].array() > 0
     assert ak.sum(marked) > 100
     events["EFlowTrack"] = events["EFlowTrack"][~marked]
-    assert_same_jets(found.jets("sample"), colourtag.tag_jets(as_array(events), models="none"), ["file", "event_id"])
+    assert_same_jets(found.jets("sample"), tag(events), ["file", "event_id"])
 
 
 def test_bare_partons_need_their_status(tmp_path):
@@ -84,24 +93,21 @@ def test_bare_partons_need_their_status(tmp_path):
 
 def test_hadron_labels_need_no_partons():
     events = read_events(STOCK)
-    by_partons = colourtag.tag_jets(as_array(events), "truth", models="none")
+    by_partons = tag(events, "truth")
     events["Particle"] = events["Particle"][abs(events["Particle"].PID) > 6]
-    by_hadrons = colourtag.tag_jets(
-        as_array(events), "truth", models="none", config={"labelling": {"method": "hadrons"}}
-    )
     # Where the same two subjets are labelled, the ghosts must leave no trace.
-    one, other = (a[np.isin(a.mbb.to_numpy(), b.mbb.to_numpy())] for a, b in permutations([by_partons, by_hadrons]))
+    one, other = shared_jets(by_partons, tag(events, "truth", {"labelling": {"method": "hadrons"}}), "mbb")
     assert len(one) >= len(by_partons) - 2
-    assert_same_jets(one, other, ["event_id"], rtol=1e-12)
+    assert_same_jets(one, other, ["event_id", "subjet_flavour"], rtol=1e-12)
 
 
-def test_a_skim_without_hadrons_is_reported(tmp_path):
-    with pytest.raises(ColourtagError, match="no event has a B hadron"):
-        run(DEMO / "zh.root", tmp_path, limit_events=20, config={"labelling": {"method": "hadrons"}})
+def test_a_skim_without_hadrons_is_refused_with_the_way_out(tmp_path):
+    with pytest.raises(ColourtagError, match="zh.root: .*no B hadrons.*--config paper"):
+        run(PAPER / "zh.root", tmp_path, DEFAULT)
 
 
 def test_unusable_particles_are_counted_and_left_out(tmp_path):
-    events = read_events(DEMO / "zh.root", 0, 20)
+    events = read_events(PAPER / "zh.root", 0, 20)
     tracks, position = events["EFlowTrack"], ak.local_index(events["EFlowTrack"])
     damaged = tracks
     for row, (leaf, value) in enumerate(
@@ -116,9 +122,7 @@ def test_unusable_particles_are_counted_and_left_out(tmp_path):
         "sample, reco: particles were left out: 80 with non-finite kinematics and 20 with zero pT"
         in found.info["warnings"]
     )
-    assert_same_jets(
-        found.jets("sample"), colourtag.tag_jets(as_array(events | {"EFlowTrack": tracks[:, 5:]})), ["file"]
-    )
+    assert_same_jets(found.jets("sample"), tag(events | {"EFlowTrack": tracks[:, 5:]}, models="shipped"), ["file"])
 
 
 def test_missing_momentum_and_lepton_veto(tmp_path):

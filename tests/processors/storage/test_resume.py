@@ -10,7 +10,7 @@ from pathlib import Path
 
 import psutil
 import pytest
-from support import COMMAND, DEMO, assert_same_run, read_events, run, split_file, write_events
+from support import COMMAND, PAPER, assert_same_run, paper_samples, read_events, run, split_file, write_events
 
 import colourtag
 from colourtag import ColourtagError
@@ -30,7 +30,7 @@ def test_adding_files_processes_only_those(files, tmp_path):
 
 def test_a_changed_file_is_done_again(files, tmp_path):
     run(files, tmp_path / "out")
-    write_events(files[1], read_events(DEMO / "zbb.root", 0, 50))
+    write_events(files[1], read_events(PAPER / "zbb.root", 0, 50))
     again = run(files, tmp_path / "out")
     assert reuse(again) == (3, 4)
     assert_same_run(again, run(files, tmp_path / "fresh"))
@@ -55,14 +55,14 @@ def test_a_different_run_needs_overwrite(files, tmp_path, change, named):
     assert_same_run(run(files, tmp_path / "out", overwrite=True, **change), run(files, tmp_path / "fresh", **change))
 
 
-def test_a_report_stays_only_while_it_is_true(files, tmp_path):
-    def fileset(cross_section):
-        return {"zh": {"files": files, "metadata": {"cross_section_pb": cross_section}}}
+def test_a_fit_stays_only_while_it_is_true(tmp_path):
+    def again(**zbb):
+        return run(paper_samples(zbb=zbb), tmp_path / "out", level="reco", limit_events=400)
 
-    (run(fileset(1.0), tmp_path / "out").path / "report").mkdir()
-    assert (run(fileset(1.0), tmp_path / "out").path / "report").exists()
-    rescaled = run(fileset(2.0), tmp_path / "out")
-    assert reuse(rescaled) == (4, 4) and not (rescaled.path / "report").exists()
+    colourtag.fit(again(), tagger="none")
+    assert (again().path / "fit").exists()
+    rescaled = again(k_factor=2)
+    assert reuse(rescaled) == (3, 3) and not (rescaled.path / "fit").exists()
 
 
 def test_a_foreign_folder_is_never_written(files, tmp_path):
@@ -94,8 +94,8 @@ def test_a_file_counts_once_under_any_path(files, tmp_path):
 @pytest.mark.parametrize("kills", [1, pytest.param(20, marks=pytest.mark.slow)])
 def test_sigkill_at_random_moments(tmp_path, kills):
     """Each trial kills the client or a worker, some time after the first results, then repeats the command."""
-    inputs = split_file(DEMO / "zh.root", tmp_path / "in", 20, 100)
-    (tmp_path / "s.toml").write_text("[input]\nchunk_size = 25")
+    inputs = split_file(PAPER / "zh.root", tmp_path / "in", 20, 100)
+    (tmp_path / "s.toml").write_text("base = 'paper'\n[input]\nchunk_size = 25")
     expected, chance, hits = run(inputs, tmp_path / "undisturbed"), random.Random(1), 0
     for trial in range(3 * kills):
         output, of_worker = tmp_path / f"out{trial}", trial % 2 == 1
@@ -118,7 +118,8 @@ def test_sigkill_at_random_moments(tmp_path, kills):
             time.sleep(0.01)
         time.sleep(chance.uniform(0, 1.0 if of_worker else 2.0))
         children = client.children(recursive=True) if client.poll() is None else []
-        victims = children if of_worker else [client]
+        # The first two are the cluster's keeper and its scheduler.
+        victims = sorted(children, key=lambda child: child.pid)[2:] if of_worker else [client]
         if victims and client.poll() is None:
             os.kill(chance.choice(victims).pid, signal.SIGKILL)
             hits += 1

@@ -2,15 +2,20 @@
 
 import os
 import signal
+import socket
 import subprocess
 import sys
 import time
+from contextlib import closing
 
+import distributed
 import psutil
 import pytest
+from distributed import Client, Security
 from support import COMMAND, STOCK, assert_same_run, command
 
 import colourtag
+from colourtag.processors.execution.local_cluster import LocalCluster
 
 
 def arguments(folder, body):
@@ -38,13 +43,16 @@ def test_a_script_needs_no_main_guard(stock, tmp_path):
     assert_same_run(colourtag.Run(tmp_path / "out"), stock)
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks")
-def test_the_command_forks_its_workers(tmp_path):
-    """A library that starts a thread on import would silently end this."""
-    body = "assert 'colourtag.cli' in sys.modules; pathlib.Path(f'{os.getpid()}.worker').touch()"
-    done = command(*arguments(tmp_path, body), cwd=tmp_path)
-    assert done.returncode == 0, done.stderr
-    assert len(list(tmp_path.glob("*.worker"))) == 2
+def test_workers_let_in_only_their_own_client():
+    with closing(LocalCluster(2)) as cluster:
+        contact = cluster.contact()
+        with Client(contact["address"], security=Security(**contact["security"]), set_as_default=False) as client:
+            client.wait_for_workers(2)
+        processes = psutil.Process(cluster.process.pid).children()
+        listening = [c.laddr.ip for process in processes for c in process.net_connections() if c.status == "LISTEN"]
+        assert set(listening) == {"127.0.0.1"}
+        with pytest.raises(OSError):
+            Client(contact["address"], security=Security.temporary(), timeout=1, set_as_default=False)
 
 
 def test_a_dead_worker_is_replaced(stock, tmp_path):
@@ -77,8 +85,31 @@ def test_workers_end_with_their_client(tmp_path, send, number):
     client = psutil.Popen(call, cwd=tmp_path, stderr=subprocess.PIPE, text=True, start_new_session=True)
     while client.poll() is None and not (tmp_path / "busy").exists():
         time.sleep(0.01)
-    workers = client.children()
+    workers = client.children(recursive=True)
     send(client.pid, number)
     errors = client.communicate(timeout=60)[1]
     assert workers and client.returncode != 0 and "Traceback" not in errors, errors
-    assert all(worker.status() == psutil.STATUS_ZOMBIE for worker in psutil.wait_procs(workers, timeout=1)[1])
+    assert all(worker.status() == psutil.STATUS_ZOMBIE for worker in psutil.wait_procs(workers, timeout=2)[1])
+
+
+@pytest.mark.slow
+def test_a_worker_that_the_scheduler_cannot_reach_ends_the_run(tmp_path):
+    with (
+        socket.socket() as closed,
+        distributed.LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address="127.0.0.1:0") as cluster,
+    ):
+        closed.bind(("127.0.0.1", 0))
+        addresses = [
+            "--listen-address",
+            "tcp://127.0.0.1:0",
+            "--contact-address",
+            "tcp://{}:{}".format(*closed.getsockname()),
+        ]
+        call = [sys.executable, "-m", "distributed.cli.dask_worker", cluster.scheduler_address, *addresses]
+        worker = subprocess.Popen([*call, "--no-nanny", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"])
+        try:
+            cluster.wait_for_workers(1)
+            done = command("run", STOCK, "-o", tmp_path / "out", "--scheduler", cluster.scheduler_address)
+        finally:
+            worker.kill()
+    assert done.returncode == 1 and "cannot connect to the worker" in done.stderr and "Traceback" not in done.stderr

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from coffea.dataset_tools import preprocess, slice_chunks
-from support import DEMO, ROOT, run
+from support import DEMO, PAPER, ROOT, run
 
 from colourtag import ColourtagError
 from colourtag.analysis.settings import Settings
@@ -74,10 +74,10 @@ def test_wrong_samples(tmp_path, text, cause):
 
 
 def test_fileset_from_coffeas_preprocessing(tmp_path):
-    fileset = {"zh": {"files": {str(DEMO / "zh.root"): "Delphes"}, "metadata": {"role": "signal", "year": 2018}}}
+    fileset = {"zh": {"files": {str(PAPER / "zh.root"): "Delphes"}, "metadata": {"role": "signal", "year": 2018}}}
     available, _ = preprocess(fileset, step_size=100, scheduler="synchronous")
     sliced = slice_chunks(available, slice(1, 3))
-    steps = sliced["zh"]["files"][str(DEMO / "zh.root")]["steps"]
+    steps = sliced["zh"]["files"][str(PAPER / "zh.root")]["steps"]
     result = run(
         written(tmp_path, "set.json.gz", gzip.compress(json.dumps(sliced).encode())), tmp_path / "out", level="truth"
     )

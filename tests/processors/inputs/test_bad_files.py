@@ -7,11 +7,11 @@ from pathlib import Path
 
 import pytest
 import uproot
-from colourtag.processors.plan import Plan
 from support import COMMAND, DATA, STOCK, assert_same_run, command, read_events, run, write_events
 
 import colourtag
 from colourtag import ColourtagError
+from colourtag.processors.storage.publishing import Publisher
 
 
 def crashed(path):
@@ -67,13 +67,13 @@ def test_a_bad_file_is_named_and_the_rest_is_kept(files, tmp_path, damage, cause
 
 
 def test_a_file_that_vanishes_mid_run(files, tmp_path, monkeypatch):
-    record = Plan.record
+    record = Publisher.take
 
     def remove_then_record(*arguments):
         Path(files[2]).unlink(missing_ok=True)
         return record(*arguments)
 
-    monkeypatch.setattr(Plan, "record", remove_then_record)
+    monkeypatch.setattr(Publisher, "take", remove_then_record)
     with pytest.raises(ColourtagError, match="part_0002.root: .*no such file"):
         run(files, tmp_path / "out")
     result = run(files, tmp_path / "out", skip_bad_files=True)
@@ -85,7 +85,7 @@ def test_a_disk_that_takes_no_more(files, tmp_path):
         resource.setrlimit(resource.RLIMIT_FSIZE, (700_000, 700_000))
 
     expected = run(files, tmp_path / "fresh")
-    arguments = [*COMMAND, "run", *files, "-o", tmp_path / "out", "--models", "none"]
+    arguments = [*COMMAND, "run", *files, "-o", tmp_path / "out", "--models", "none", "--config", "paper"]
     done = subprocess.run(arguments, preexec_fn=limit_file_size, capture_output=True, text=True)
     assert done.returncode == 1 and "chunks.sqlite" in done.stderr and "Traceback" not in done.stderr
     assert not (tmp_path / "out" / "run.json").exists()
@@ -113,3 +113,15 @@ def test_no_events_and_no_selected_events_are_fine(tmp_path):
         assert len(result.jets(sample)) == 0 and "score_best" in result.jets(sample).fields
     assert "hard, reco: none of its 30 events passed the selection" in result.info["warnings"]
     assert colourtag.report(result).exists()
+
+
+def test_a_limit_passes_over_a_damaged_first_file(files, tmp_path):
+    corrupt_basket(tmp_path / "bad.root")
+    result = run([tmp_path / "bad.root", *files], tmp_path / "out", limit_events=30, skip_bad_files=True)
+    assert_same_run(result, run(files, tmp_path / "good", limit_events=30))
+
+
+def test_steps_past_the_end_read_to_the_end(files, tmp_path):
+    fileset = {"zh": {"files": {files[0]: {"object_path": "Delphes", "steps": [[10, 30], [30, 500]]}}}}
+    result = run(fileset, tmp_path / "out", config={"input": {"chunk_size": 25}})
+    assert result.info["samples"]["zh"]["events"] == 40

@@ -13,12 +13,12 @@ import time
 from pathlib import Path
 
 import pytest
-from support import COMMAND, DEMO, ROOT, assert_same_run, run, split_file
+from support import COMMAND, PAPER, ROOT, assert_same_run, command, run, split_file
 
 import colourtag
 from colourtag.common.typed_files import read_toml
 from colourtag.common.validation import validated
-from colourtag.processors.execution.condor import CondorSettings, _Job, job_options
+from colourtag.processors.execution.condor import CondorSettings, _Job, job_options, log_folder
 
 OUTPUT = "out $(x), y"
 needs_pool = pytest.mark.skipif(not shutil.which("condor_submit"), reason="needs an HTCondor pool")
@@ -38,15 +38,19 @@ def wait_until(condition, seconds=120):
 
 @pytest.fixture(scope="module")
 def inputs(tmp_path_factory):
-    return split_file(DEMO / "zh.root", tmp_path_factory.mktemp("inputs"), 200, 10)
+    return split_file(PAPER / "zh.root", tmp_path_factory.mktemp("inputs"), 200, 10)
+
+
+def write_settings(folder, settings):
+    site = os.environ.get("COLOURTAG_TEST_CONDOR")
+    (folder / "condor.toml").write_text(f"workers = 2\n{Path(site).read_text() if site else ''}\n{settings}")
 
 
 def start(inputs, folder, settings=""):
     """Returns the client, once it has its first results."""
-    site = os.environ.get("COLOURTAG_TEST_CONDOR")
-    (folder / "condor.toml").write_text(f"workers = 2\n{settings}\n{Path(site).read_text() if site else ''}")
+    write_settings(folder, settings)
     client = subprocess.Popen(
-        [*COMMAND, "run", *inputs, "-o", OUTPUT, "--condor", "condor.toml"],
+        [*COMMAND, "run", *inputs, "-o", OUTPUT, "--condor", "condor.toml", "--config", "paper"],
         cwd=folder,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # background shells ignore it
     )
@@ -87,6 +91,32 @@ def test_ctrl_c_removes_the_jobs(inputs, tmp_path):
     client.send_signal(signal.SIGINT)
     assert client.wait(120) != 0
     assert not jobs() and not (output / "run.json").exists()
+
+
+@needs_pool
+@pytest.mark.condor
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ("setup = ['echo no such module >&2', 'exit 3']", "no such module"),
+        ("[submit]\nhold = true", "was held: submitted on hold"),
+    ],
+)
+def test_jobs_that_never_connect_end_the_run(inputs, tmp_path, settings, cause):
+    write_settings(tmp_path, settings)
+    done = command("run", inputs[0], "-o", "out", "--condor", "condor.toml", "--config", "paper", cwd=tmp_path)
+    assert done.returncode == 1 and cause in done.stderr.split("error:")[1] and "Traceback" not in done.stderr
+    wait_until(lambda: not jobs(), 60)
+
+
+@pytest.mark.parametrize("site", ["lxplus", "lpc"])
+def test_ready_settings_keep_jobs_off_eos(site):
+    path = ROOT / "condor" / f"{site}.toml"
+    settings = validated(CondorSettings, read_toml(path), path)
+    assert settings.worker_ports == (10000, 10100) and settings.submit["use_x509userproxy"]
+    assert all(
+        log_folder(s, Path("/eos/user/out")).is_relative_to(Path.home().resolve()) for s in (settings, CondorSettings())
+    )
 
 
 def test_the_example_settings_are_the_defaults():

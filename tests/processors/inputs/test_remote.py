@@ -16,7 +16,7 @@ import pytest
 from support import STOCK, assert_same_jets, run
 
 from colourtag import ColourtagError
-from colourtag.processors import delphes
+from colourtag.processors.inputs import access
 
 
 class Flaky(BaseHTTPRequestHandler):
@@ -43,7 +43,7 @@ class Flaky(BaseHTTPRequestHandler):
 
 @pytest.fixture
 def server(monkeypatch):
-    monkeypatch.setattr(delphes, "RETRY_DELAYS", [0.001] * len(delphes.RETRY_DELAYS))
+    monkeypatch.setattr(access, "RETRY_DELAYS", [0.001] * len(access.RETRY_DELAYS))
     with ThreadingHTTPServer(("127.0.0.1", 0), Flaky) as server:
         server.content, server.chance, server.dropped = STOCK.read_bytes(), random.Random(1), 0
         server.url = f"http://127.0.0.1:{server.server_port}/zh.root"
@@ -64,7 +64,7 @@ def test_retries_are_bounded(server, tmp_path):
     server.drop_rate = 1
     with pytest.raises(ColourtagError, match=re.escape(server.url)):
         run(server.url, tmp_path / "dropped")
-    assert server.dropped <= 2 * (len(delphes.RETRY_DELAYS) + 1)
+    assert server.dropped <= 2 * (len(access.RETRY_DELAYS) + 1)
     with pytest.raises(ColourtagError, match="other.root: cannot be opened"):
         run(server.url.replace("zh", "other"), tmp_path / "missing")
 
