@@ -16,7 +16,7 @@ from colourtag.common.progress import progress_bar
 from colourtag.common.typed_files import read_json
 from colourtag.processors.configuration import Config, load_settings
 from colourtag.processors.inputs.access import stamp
-from colourtag.processors.inputs.samples import SampleSource, load_samples, local_bytes
+from colourtag.processors.inputs.samples import InputFile, SampleSource, load_samples, local_bytes
 from colourtag.processors.inputs.skims import write_skim
 
 REQUEST = "skim.json"
@@ -25,7 +25,7 @@ WORTH_PROCESSES = 2e9  # bytes of input
 
 def analyses_of(config: Config | Sequence[Config]) -> list[Settings]:
     """By default, all the built-in ones."""
-    configs = config if isinstance(config, list | tuple) else [config]
+    configs: Any = config if isinstance(config, list | tuple) else [config]
     return [load_settings(item) for item in (configs if config else ANALYSES)]
 
 
@@ -43,7 +43,8 @@ def skim(
     samples, folder, analyses = load_samples(inputs), Path(output), analyses_of(config)
     if not (levels := tuple(name for name in LEVELS if level in (name, "both"))):
         raise ColourtagError(f"the level must be truth, reco or both, not '{level}'")
-    size, listing, jobs = local_bytes(samples, must_exist=True), {}, {}
+    size, listing = local_bytes(samples, must_exist=True), {}
+    jobs: dict[Path, InputFile] = {}
     for sample in samples:
         if sample.metadata.skim_jet_pt or any(file.steps for file in sample.files):
             raise ColourtagError(

@@ -51,8 +51,8 @@ class Binning:
         sums, matrix = np.zeros((self.size, len(weights), 2)), np.stack(list(weights.values()), axis=1, dtype=float)
         jets = np.arange(len(table))
         for column in self.columns:
-            bins = 1 + self.axes[column.name][0].index(table[column.name].to_numpy().astype(float))
-            _add(sums, self.places[column.name].start + np.asarray(bins, np.int64), jets, matrix)
+            bins = np.asarray(self.axes[column.name][0].index(table[column.name].to_numpy().astype(float)), np.int64)
+            _add(sums, self.places[column.name].start + 1 + bins, jets, matrix)
         offsets, pixels = ragged(table, "lund_pixels")
         across, up = np.divmod(pixels.astype(np.int64), self.lund.bins)
         bins = np.ravel_multi_index((1 + across, 1 + up), self.shapes[IMAGE])
@@ -105,6 +105,6 @@ class Histograms(Mapping[str, hist.Hist]):
         return self.sums[self.binning.places[name]].reshape(*self.binning.shapes[name], 2)
 
     def __getitem__(self, name: str) -> hist.Hist:
-        histogram = hist.Hist(*self.binning.axes[IMAGE if name == MEAN_IMAGE else name], storage="weight")
+        histogram = hist.Hist(*self.binning.axes[IMAGE if name == MEAN_IMAGE else name], storage=hist.storage.Weight())
         histogram[...] = self.contents(name)
         return histogram

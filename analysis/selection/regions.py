@@ -36,7 +36,8 @@ class Region(NamedTuple):
 
 
 def regions(settings: Channels) -> dict[str, Region]:
-    found, edges = {}, [*settings.vector_pt_edges, np.inf]
+    found: dict[str, Region] = {}
+    edges = [*settings.vector_pt_edges, np.inf]
     for channel in settings.use:
         parts = AGAINST_TOP if channels()[channel].has_top_background else WHOLE
         for low, high in zip(edges, edges[1:], strict=False):

@@ -135,7 +135,7 @@ def categories(processes: Mapping[str, Process], names: Sequence[str], edges: np
     for name, process in processes.items():
         yields, errors = process.nominal.sum(axis=1), np.sqrt(sum(part.variance.sum(axis=1) for part in process.parts))
         if np.any(negative := yields < -3 * errors):
-            raise ColourtagError(f"'{name}' has a negative yield in the category '{names[np.argmax(negative)]}'")
+            raise ColourtagError(f"'{name}' has a negative yield in the category '{names[int(negative.argmax())]}'")
     found = {name: _category(processes, row, edges) for row, name in enumerate(names)}
     return {name: category for name, category in found.items() if category.templates}
 

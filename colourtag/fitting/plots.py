@@ -51,7 +51,7 @@ def stacked(
     colours, places = labels.process_colours(order), model.category_names(cuts)
     per_row = len(cuts.names) * max(4 // len(cuts.names), 1) if model.regions else 4
     figure, axes = panels(len(stacks) + 1, columns=per_row, width=4.3, height=4, top=0.35)
-    legend = {}
+    legend: dict[str, Any] = {}
     for ax, (name, stack) in zip(axes, stacks.items(), strict=False):
         ratio = _draw_stack(ax, stack, counts[name], np.array(results["edges"][name]), colours)
         ratio.set_xlabel(labels.column(model.run, results["settings"]["mass"]))

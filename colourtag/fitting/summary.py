@@ -52,7 +52,8 @@ def summary(results: dict[str, Any]) -> str:
         f"(68% interval {results['interval'][0]:.2f} to {results['interval'][1]:.2f}; "
         f"± {results['error_from_data_statistics']:.2f} from data statistics alone).",
         f"Expected: significance {results['expected_significance']:.2f}σ, after the simulation's statistics take "
-        f"{results['cost_of_simulation_statistics']:.0%}; 95% CL limit without signal {results['expected_limits'][2]:.2f}.",
+        f"{results['cost_of_simulation_statistics']:.0%}; 95% CL limit without signal "
+        f"{results['expected_limits'][2]:.2f}.",
     ]
     if has_data:
         lines.append(
@@ -60,7 +61,8 @@ def summary(results: dict[str, Any]) -> str:
         )
     if check := results["cross_check"]:
         lines.append(
-            f"Cross-check with {' and '.join(check['processes'])} as the signal: strength {check['signal_strength']:.2f} "
-            f"± {check['error']:.2f}; expected significance {check['expected_significance']:.2f}σ."
+            f"Cross-check with {' and '.join(check['processes'])} as the signal: "
+            f"strength {check['signal_strength']:.2f} ± {check['error']:.2f}; "
+            f"expected significance {check['expected_significance']:.2f}σ."
         )
     return "\n".join(lines)

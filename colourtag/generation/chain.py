@@ -177,9 +177,9 @@ class SampleMaker:
             try:
                 for job, name in zip(todo, threads.map(self._file, todo), strict=True):
                     found = lhe.cross_section_pb(header) if header else jobs.pythia_cross_section_pb(job.log)
-                    cross_section += found * job.count / sum(batches)
+                    cross_section += found * job.size / sum(batches)
                     files.append(name)
-                    advance(job.count)
+                    advance(job.size)
             finally:
                 threads.shutdown(cancel_futures=True)
         cuts = listing.generator_cuts(self.recipe, lhe.run_card(header))

@@ -21,7 +21,7 @@ PB_PER_MB = 1e9
 class Job(NamedTuple):
     recipe: Recipe
     number: int
-    count: int
+    size: int
     header: str  # this and the events are empty if Pythia makes the hard process
     events: list[str]
     work: Path  # the sample's own folder for hard events and logs
@@ -72,15 +72,15 @@ def _attempt(job: Job, seed: int, folder: Path) -> bool:
     (folder / "job.tcl").write_text(f"{recipe.detector_card}\nset RandomSeed {seed}\n")
     remove(folder / "job.root")
     if recipe.shower == "herwig":
-        showered = herwig.shower(folder, job.count, seed, recipe.stand_in_pdfs, job.log)
+        showered = herwig.shower(folder, job.size, seed, recipe.stand_in_pdfs, job.log)
         program, arguments = "DelphesHepMC2", ("job.tcl", "job.root", "job.hepmc")
     else:
-        (folder / "job.cmnd").write_text(_pythia_commands(_shower_commands(recipe), job.count, seed, recipe.energy))
+        (folder / "job.cmnd").write_text(_pythia_commands(_shower_commands(recipe), job.size, seed, recipe.energy))
         showered, program, arguments = True, DELPHES, ("job.tcl", "job.cmnd", "job.root")
     if not (showered and find(program).succeeds(*arguments, folder=folder, log=job.log)):
         return False
     with uproot.open(folder / "job.root") as file:
-        return "Delphes" in file and file["Delphes"].num_entries >= LEAST_SHOWERED * job.count
+        return "Delphes" in file and file["Delphes"].num_entries >= LEAST_SHOWERED * job.size
 
 
 def simulate(job: Job, card_folder: Path, folder: Path) -> Path:

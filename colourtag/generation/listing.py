@@ -30,8 +30,8 @@ def generator_cuts(recipe: Recipe, run_card: Mapping[str, float]) -> dict[str, f
 def metadata(recipe: Recipe, cross_section_pb: float, cuts: Mapping[str, float]) -> dict[str, Any]:
     built_in = recipe.source.built_in
     softest = HEADROOM * max(cuts.get(name, 0) for name in PT_CUTS)
-    generator = {"energy_tev": recipe.energy, "shower": recipe.shower, "pileup": recipe.pileup, "cuts": cuts}
-    generator["min_jet_pt"] = softest
+    generator: dict[str, Any] = {"energy_tev": recipe.energy, "shower": recipe.shower, "pileup": recipe.pileup}
+    generator |= {"cuts": cuts, "min_jet_pt": softest}
     if built_in:
         generator["built_in"] = recipe.source.name
     if built_in and built_in.needs_channels:

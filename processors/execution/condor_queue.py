@@ -1,4 +1,4 @@
-"""Keeping HTCondor's jobs alive. Dask knows only the workers that have connected, so the queue is asked about the rest."""
+"""Keeping HTCondor's jobs alive. Dask knows only those that have connected, so the queue is asked about the rest."""
 
 import subprocess
 import sys

@@ -144,14 +144,13 @@ def on_cluster(
         try:
             try:
                 client.register_plugin(Analysis(processor), name=plugin)
-            except ImportError as error:
-                raise ColourtagError(
-                    f"{client.scheduler.address}: a worker has no usable colourtag ({error})"
-                ) from None
             except OSError:
                 watch(executor.unreachable())
                 raise
+            except Exception as error:  # Dask does not always keep the type of a worker's ImportError
+                cause = f"a worker has no usable colourtag ({error})"
+                raise ColourtagError(f"{client.scheduler.address}: {cause}") from None
             yield executor
         finally:
-            with suppress(OSError, ImportError, ValueError, KeyError):  # the scheduler may be gone
+            with suppress(Exception):  # the scheduler may be gone, or the plugin never have arrived
                 client.unregister_worker_plugin(plugin)

@@ -47,9 +47,9 @@ class Plan:
         return state
 
     def try_first_files(self) -> None:
-        """Name every sample whose first file does not suit the settings. Other faults wait until the work meets them."""
+        """Name every sample whose first file does not suit the settings. Other faults wait for the work."""
         first_files = {state.sample: state for state in reversed(self.files)}  # the one left open is needed first
-        faults = []
+        faults: list[str] = []
         for state in map(self._identified, first_files.values()):
             try:
                 if state.source:
@@ -80,7 +80,8 @@ class Plan:
                 state.chunks, state.copy_of, budget = [], None, budgets[state.sample]
                 if state.source and not state.error and budget != 0 and not _is_copy(state, state.source, originals):
                     self._split(state, state.source, budget, ledger)
-                    budgets[state.sample] = budget and budget - sum(chunk.stop - chunk.start for chunk in state.chunks)
+                    if budget:
+                        budgets[state.sample] = budget - sum(chunk.stop - chunk.start for chunk in state.chunks)
                     yield from state.chunks
         finally:
             threads.shutdown(cancel_futures=True)

@@ -14,6 +14,7 @@ from colourtag.processors.inputs.record import Record
 PION_MASS = 0.13957
 PHOTON = 22
 MEV = 1e-3
+LIGHTEST_IN_MEV = 100  # a muon
 
 
 def events_from(collections: Collections, needs: Needs, source: str) -> Events:
@@ -43,20 +44,19 @@ def events_from(collections: Collections, needs: Needs, source: str) -> Events:
 
 
 def in_gev(collections: Collections, settings: Settings) -> Collections:
-    """With the masses that Delphes left in MeV converted."""
-    masses = {name: leaves["Mass"] for name, leaves in collections.items() if "Mass" in leaves}
-    in_mev = np.zeros(len(collections["event"]["Weight"].values), bool)
-    if "particles" in collections:
-        in_mev = Record(collections["particles"], settings).is_in_mev()
-    for offsets, mass in (masses[name] for name in masses.keys() - {"particles"}):
-        pions = np.flatnonzero(np.abs(mass - PION_MASS / MEV) < 0.01)
-        in_mev |= np.diff(np.searchsorted(pions, offsets)) > 0
-    if not in_mev.any():
-        return collections
+    """With the masses that Delphes left in MeV converted. Some of its versions give tracks the right ones."""
     converted = dict(collections)
-    for name, (offsets, mass) in masses.items():
-        in_gev = (mass * np.where(in_mev, MEV, 1.0)[owners(offsets)]).astype(mass.dtype)
-        converted[name] = collections[name] | {"Mass": Ragged(offsets, in_gev)}
+    for name, leaves in collections.items():
+        if "Mass" not in leaves:
+            continue
+        offsets, mass = leaves["Mass"]
+        if name == "particles":
+            in_mev = Record(leaves, settings).is_in_mev()
+        else:
+            in_mev = np.diff(np.searchsorted(np.flatnonzero(mass > LIGHTEST_IN_MEV), offsets)) > np.diff(offsets) / 4
+        if in_mev.any():
+            scaled = mass * np.where(in_mev, MEV, 1.0)[owners(offsets)]
+            converted[name] = leaves | {"Mass": Ragged(offsets, scaled.astype(mass.dtype))}
     return converted
 
 

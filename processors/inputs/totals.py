@@ -1,5 +1,6 @@
 """The sums over all generated events, which normalise a sample. A skim carries those of the events that it dropped."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from colourtag.common.errors import BadFileError
 from colourtag.processors.inputs.leaves import Collections
 
 # By their names in the processor's output: the leaf of a skim, and each event's share from its weight.
-SUMS = {
+SUMS: dict[str, tuple[str, Callable[[np.ndarray], np.ndarray]]] = {
     "events": ("Events", lambda weights: np.ones(len(weights), np.int64)),
     "sum_weights": ("SumWeights", lambda weights: weights),
     "sum_weight_magnitudes": ("SumMagnitudes", np.abs),

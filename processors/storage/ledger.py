@@ -26,7 +26,8 @@ BEGIN;
 CREATE TABLE IF NOT EXISTS requests (recipe TEXT PRIMARY KEY, json TEXT);
 CREATE TABLE IF NOT EXISTS chunks (
     id INTEGER PRIMARY KEY AUTOINCREMENT, recipe TEXT, content TEXT, tree TEXT, start INTEGER, stop INTEGER,
-    path TEXT, modified TEXT, uuid TEXT, file_entries INTEGER, counts BLOB, UNIQUE (recipe, content, tree, start, stop));
+    path TEXT, modified TEXT, uuid TEXT, file_entries INTEGER, counts BLOB,
+    UNIQUE (recipe, content, tree, start, stop));
 CREATE TABLE IF NOT EXISTS waiting (
     chunk INTEGER REFERENCES chunks ON DELETE CASCADE, name TEXT, arrow BLOB, UNIQUE (chunk, name));
 CREATE TABLE IF NOT EXISTS placed (

@@ -144,7 +144,8 @@ class Publisher:
 
     def _stage(self, request: dict[str, Any], results: str, timing: dict[str, Any], began: float) -> None:
         self.staging.mkdir()
-        samples, outputs, kept_files = {}, {}, {}
+        samples, outputs = {}, {}
+        kept_files: dict[str, int] = {}
         with (self.staging / "histograms.root").open("wb") as stream:
             histogram_file = HistogramFile(stream, "histograms.root")
             for sample in self.plan.samples:

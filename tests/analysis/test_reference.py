@@ -63,7 +63,7 @@ def test_jets_stay_well_within_the_extent_that_the_preselection_allows(paper_run
 
 
 def test_subjet_margin_changes_nothing(tmp_path, monkeypatch):
-    near = run([STOCK, PAPER / "zbb.root"], tmp_path / "near", level="truth")
+    near = run(PAPER / "zbb.root", tmp_path / "near", level="truth")
     monkeypatch.setattr(subjets, "MARGIN_IN_RADII", 1000)
-    whole = run([STOCK, PAPER / "zbb.root"], tmp_path / "whole", level="truth")
+    whole = run(PAPER / "zbb.root", tmp_path / "whole", level="truth")
     assert_same_jets(near.jets("sample", "truth"), whole.jets("sample", "truth"))

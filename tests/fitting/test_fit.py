@@ -31,7 +31,7 @@ def fitted(paper_run, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def varied(tmp_path_factory):
-    """A fit with every variation, negative and unused weights, and a sample whose name a datacard cannot take as it is."""
+    """A fit with every variation, negative and unused weights, and a sample's name that no datacard takes."""
     folder, random, fileset = tmp_path_factory.mktemp("varied"), np.random.default_rng(0), {}
     for name, source in (("zh", "zh"), ("z+bb", "zbb")):
         weights = random.choice([1, -1], 700, p=[0.9, 0.1]).astype(np.float32)

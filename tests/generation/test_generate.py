@@ -21,7 +21,7 @@ def test_missing_programs_are_explained(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("process", "text", "cause"),
     [
-        ("tt", None, "did you mean"),
+        ("ttbr", None, "did you mean"),
         ("mine.mg5", "import model sm", "no `generate` line"),
         ("mine.lhe", "<html>", "not a Les Houches event file"),
     ],

@@ -85,10 +85,10 @@ def test_changed_masked_and_single_events(stock):
 
     fresh = NanoEventsFactory.from_root({str(STOCK): "Delphes"}, schemaclass=DelphesSchema).events()
     fresh["EFlowTrack", "pt"] = fresh.EFlowTrack.pt * 1.25
+    assert ak.sum(colourtag.tag_jets(fresh).jet_pt) > 1.1 * ak.sum(jets.jet_pt)
+    fresh["EFlowTrack", "PT"] = fresh.EFlowTrack.PT * 2
     with pytest.raises(colourtag.ColourtagError, match="different values in PT and pt"):
         colourtag.tag_jets(fresh)
-    fresh["EFlowTrack", "PT"] = fresh.EFlowTrack.pt
-    assert ak.sum(colourtag.tag_jets(fresh).jet_pt) > 1.1 * ak.sum(jets.jet_pt)
 
 
 @pytest.mark.parametrize("given", [str(STOCK), np.zeros(3), ak.Array([1.0])])
@@ -141,7 +141,7 @@ def test_existing_cluster(stock, tmp_path, monkeypatch):
                 colourtag.ColourtagError, match="a worker has colourtag .*, but this is colourtag 0.0.1"
             ):
                 run(STOCK, tmp_path / "other", **options)
-        client.run(lambda: sys.modules.update({"colourtag.processors.provenance": None}))
+        client.run(lambda: sys.modules.update({"colourtag.processors.execution.on_dask": None}))
         with pytest.raises(colourtag.ColourtagError, match="a worker has no usable colourtag"):
             run(STOCK, tmp_path / "none", **options)
 

@@ -35,6 +35,6 @@ def test_with_hadron_labels(path, level, config):
     assert_changes_nothing(path, level, DEFAULT | config)
 
 
-@pytest.mark.parametrize("path", [DEMO / "zbb_0.root", DATA / "pileup_50.root"], ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", [DEMO / "zbb.root", DATA / "pileup_50.root"], ids=lambda path: path.stem)
 def test_on_the_background_and_with_pile_up(path):
     assert_changes_nothing(path, "reco", DEFAULT)

@@ -12,7 +12,7 @@ PLAIN = FAULTS / "hepmc_gev.root"
 
 
 @pytest.mark.parametrize("name", ["hepmc_mev", "neutralinos"])
-@pytest.mark.parametrize("base", ["default", "paper"])
+@pytest.mark.parametrize("base", [{}, DEFAULT | {"labelling": {"method": "leading"}}])
 def test_the_same_events_written_another_way(tmp_path, name, base):
     expected, found = (
         run(path, tmp_path / path.stem, base, models="shipped") for path in (PLAIN, FAULTS / f"{name}.root")

@@ -30,7 +30,7 @@ def test_adding_files_processes_only_those(files, tmp_path):
 
 def test_a_changed_file_is_done_again(files, tmp_path):
     run(files, tmp_path / "out")
-    write_events(files[1], read_events(PAPER / "zbb.root", 0, 50))
+    write_events(files[1], read_events(PAPER / "zh.root", 500, 550))
     again = run(files, tmp_path / "out")
     assert reuse(again) == (3, 4)
     assert_same_run(again, run(files, tmp_path / "fresh"))
