@@ -90,7 +90,22 @@ def joined(*parts: Particles) -> Particles:
     """For each event, the particles of all parts, one part after the other."""
     if len(parts) == 1:
         return parts[0]
-    order = np.argsort(np.concatenate([owners(part.offsets) for part in parts]), kind="stable")
     offsets = np.sum([part.offsets for part in parts], axis=0)
-    p4, charge = np.concatenate([part.p4 for part in parts]), np.concatenate([part.charge for part in parts])
-    return Particles(offsets, p4, charge).at(Ragged(offsets, order))
+    whole = Particles(offsets, np.empty((offsets[-1], 4)), np.empty(offsets[-1], parts[0].charge.dtype))
+    starts = offsets[:-1].copy()
+    for part in parts:
+        _place(*part, starts, whole.p4, whole.charge)
+    return whole
+
+
+@kernel
+def _place(
+    offsets: np.ndarray, p4: np.ndarray, charge: np.ndarray, starts: np.ndarray, all_p4: np.ndarray, charges: np.ndarray
+) -> None:
+    """Copy each list to its start, which moves on."""
+    for event in range(len(starts)):
+        for i in range(offsets[event], offsets[event + 1]):
+            for axis in range(4):
+                all_p4[starts[event], axis] = p4[i, axis]
+            charges[starts[event]] = charge[i]
+            starts[event] += 1

@@ -78,6 +78,12 @@ def anti_kt(particles: Particles, radius: float, min_pt: float, few: bool = Fals
     return jets.at(Ragged(offsets, np.lexsort((-jets.polar[:, PT], event))))
 
 
+def anti_kt_axes(particles: Particles, radius: float) -> Ragged:
+    """All jets of a few particles, as polar rows in no order."""
+    offsets, p4 = _p4(_sequence(particles, fastjet.antikt_algorithm, radius, fastjet.N2Plain).inclusive_jets())
+    return Ragged(offsets, polar(p4))
+
+
 @kernel
 def _splittings(starts: np.ndarray, offsets: np.ndarray, order: Ragged, pt: np.ndarray) -> tuple[np.ndarray, ...]:
     """From FastJet's post-order walk through each history: the tree's leaves, and for each splitting a row of

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from colourtag.analysis.arrays import kernel
+from colourtag.analysis.arrays import Particles, Ragged, kernel, owners
 
 PT, Y, PHI, MASS = range(4)
 
@@ -41,3 +41,30 @@ def offset(points: np.ndarray, origins: np.ndarray) -> tuple[np.ndarray, np.ndar
 def delta_r2(points: np.ndarray, origins: np.ndarray) -> np.ndarray:
     dy, dphi = offset(points, origins)
     return dy * dy + dphi * dphi
+
+
+@kernel
+def _in_boxes(
+    offsets: np.ndarray, p4: np.ndarray, event: np.ndarray, centres: np.ndarray, reaches: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    inside, totals = np.zeros(len(p4), np.bool_), np.zeros(len(event))
+    for centre, reach in enumerate(reaches):
+        cosine = np.cos(reach) if reach < np.pi else -2.0
+        low, high = np.tanh(centres[centre, Y] - reach), np.tanh(centres[centre, Y] + reach)
+        along_x, along_y = np.cos(centres[centre, PHI]), np.sin(centres[centre, PHI])
+        for i in range(offsets[event[centre]], offsets[event[centre] + 1]):
+            px, py, pz, energy = p4[i, 0], p4[i, 1], p4[i, 2], p4[i, 3]
+            pt = np.sqrt(px * px + py * py)
+            found = (px * along_x + py * along_y >= cosine * pt) & (pz >= low * energy) & (pz <= high * energy)
+            inside[i] |= found
+            totals[centre] += pt * found
+    return inside, totals
+
+
+def in_boxes(particles: Particles, centres: Ragged, reach: float | np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Which particles are within `reach`, in both y and φ, of one of their event's centres; and each centre's pT.
+
+    Unlike a cone, a box needs no logarithm or arc tangent for each particle.
+    """
+    reaches = np.full(len(centres.values), reach)
+    return _in_boxes(particles.offsets, particles.p4, owners(centres.offsets), centres.values, reaches)

@@ -11,15 +11,15 @@ from colourtag.processors.storage.run_folder import Run
 from colourtag.reporting.command import report
 from colourtag.running import run
 
-EVENTS = Path(__file__).parent / "demo_events"
-SAMPLES = {"default": EVENTS / "samples.json", "paper": EVENTS / "samples.json"}
+SAMPLES = Path(__file__).parent / "demo_events" / "samples.json"
+ANALYSES = ("default", "paper")
 
 
 def demo(
     output: PathLike = "colourtag-demo", *, analysis: str = "default", overwrite: bool = False
 ) -> tuple[Run, dict[str, Any], Path]:
     """Run, fit and report on the bundled events. Returns what each of the three returns."""
-    if analysis not in SAMPLES:
-        raise ColourtagError(f"there is no demo '{analysis}'; {suggestion(analysis, SAMPLES)}")
-    finished = run(SAMPLES[analysis], output, config=analysis, workers=1, overwrite=overwrite)
+    if analysis not in ANALYSES:
+        raise ColourtagError(f"there is no demo '{analysis}'; {suggestion(analysis, ANALYSES)}")
+    finished = run(SAMPLES, output, config=analysis, workers=1, overwrite=overwrite)
     return finished, fit(finished), report(finished)

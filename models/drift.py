@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from colourtag.analysis.arrays import rows_where, sums
+from colourtag.analysis.objects.subjets import BOTTOM, UNKNOWN
 from colourtag.models.tables import ragged
 from colourtag.models.tagger import Tagger
 
@@ -38,6 +39,10 @@ def typical_ranges(table: pa.Table) -> dict[str, list[float]]:
 def counts(table: pa.Table, taggers: Sequence[Tagger]) -> dict[str, Any]:
     """How many jets lie beyond each tagger's typical ranges, by "COLUMN SIDE" and tagger. Chunks add up."""
     beyond: dict[str, dict[str, int]] = {}
+    # Jets that are known to lack b hadrons differ by their nature, and count for little once they are b-tagged.
+    table = table.filter(
+        np.isin(table["flavour_b"], (BOTTOM, UNKNOWN)) & np.isin(table["flavour_a"], (BOTTOM, UNKNOWN))
+    )
     quantities = watched(table) if taggers else {}
     for tagger in taggers:
         for column, (low, high) in tagger.card.typical.items():

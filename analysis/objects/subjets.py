@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from colourtag.analysis.arrays import Particles, Ragged, joined, kernel, owners, ranks, rows_of, rows_where, sums
+from colourtag.analysis.arrays import Particles, Ragged, joined, owners, ranks, rows_of, rows_where, sums
 from colourtag.analysis.clustering import Clustered, anti_kt
-from colourtag.analysis.kinematics import PHI, Y, delta_r2, polar
+from colourtag.analysis.kinematics import delta_r2, in_boxes, polar
 from colourtag.analysis.objects.events import Events
 from colourtag.analysis.settings import Settings
 
@@ -65,32 +65,6 @@ def label_distance(settings: Settings) -> float:
     """How far from a subjet a parton or hadron can be and still label it."""
     by_parton = settings.labelling.method == "partons"
     return settings.labelling.max_delta_r if by_parton else EXTENT_IN_RADII * settings.subjets.radius
-
-
-@kernel
-def _in_boxes(
-    offsets: np.ndarray, p4: np.ndarray, event: np.ndarray, centres: np.ndarray, reach: float
-) -> tuple[np.ndarray, np.ndarray]:
-    inside, totals = np.zeros(len(p4), np.bool_), np.zeros(len(event))
-    cosine = np.cos(reach) if reach < np.pi else -2.0
-    for centre in range(len(event)):
-        low, high = np.tanh(centres[centre, Y] - reach), np.tanh(centres[centre, Y] + reach)
-        along_x, along_y = np.cos(centres[centre, PHI]), np.sin(centres[centre, PHI])
-        for i in range(offsets[event[centre]], offsets[event[centre] + 1]):
-            px, py, pz, energy = p4[i, 0], p4[i, 1], p4[i, 2], p4[i, 3]
-            pt = np.sqrt(px * px + py * py)
-            found = (px * along_x + py * along_y >= cosine * pt) & (pz >= low * energy) & (pz <= high * energy)
-            inside[i] |= found
-            totals[centre] += pt * found
-    return inside, totals
-
-
-def in_boxes(particles: Particles, centres: Ragged, reach: float) -> tuple[np.ndarray, np.ndarray]:
-    """Which particles are within `reach`, in both y and φ, of one of their event's centres; and each centre's pT.
-
-    Unlike a cone, a box needs no logarithm or arc tangent for each particle.
-    """
-    return _in_boxes(particles.offsets, particles.p4, owners(centres.offsets), centres.values, reach)
 
 
 def surroundings(particles: Particles, centres: Ragged, cone: float, settings: Settings) -> Particles:

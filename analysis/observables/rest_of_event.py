@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from colourtag.analysis.arrays import Ragged, owners, ranks, sums
-from colourtag.analysis.clustering import anti_kt
 from colourtag.analysis.kinematics import PHI, PT, delta_r2, polar, pseudorapidity
+from colourtag.analysis.objects.hard_jets import hard_jets
 from colourtag.analysis.objects.jets import Jets, once
 from colourtag.analysis.objects.leptons import Leptons
 from colourtag.analysis.observables import Observable, built_in
@@ -29,7 +29,11 @@ def missing_phi(jets: Jets) -> np.ndarray:
 
 def n_other_jets(jets: Jets) -> np.ndarray:
     rule = jets.settings.other_jets
-    others = anti_kt(jets.context.reconstructed.particles.take(jets.entry), rule.radius, rule.min_pt)
+
+    def could_be_apart(outlines: np.ndarray, jet: np.ndarray) -> np.ndarray:
+        return np.sqrt(delta_r2(outlines, jets.polar[jet])) > rule.min_delta_r - 0.75 * rule.radius
+
+    others = hard_jets(jets.context.reconstructed.particles.take(jets.entry), rule.radius, rule.min_pt, could_be_apart)
     is_apart = delta_r2(others.polar, jets.polar[owners(others.offsets)]) > rule.min_delta_r**2
     return sums(others.offsets, is_apart).astype(np.int64)
 

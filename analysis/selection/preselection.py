@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from colourtag.analysis.arrays import Particles, Ragged, kernel, owners, rows_of, rows_where, sums
-from colourtag.analysis.kinematics import PHI, Y, delta_r2, offset, polar
+from colourtag.analysis.kinematics import PHI, Y, delta_r2, in_boxes, offset, polar
 from colourtag.analysis.objects import subjets
 from colourtag.analysis.objects.subjets import EXTENT_IN_RADII, Labels
 from colourtag.analysis.settings import Settings
@@ -92,7 +92,7 @@ def _subjets_at(sources: Particles, particles: Particles, settings: Settings) ->
 def _two_clear_cores(particles: Particles, sources: Particles, settings: Settings) -> np.ndarray:
     """Sources that lie apart, each amid enough pT, nearly always have two subjets. Checking would only cost time."""
     points, rule = polar(sources.p4), settings.subjets
-    cores = subjets.in_boxes(particles, Ragged(sources.offsets, points), rule.radius / 2)[1]
+    cores = in_boxes(particles, Ragged(sources.offsets, points), rule.radius / 2)[1]
     offsets, hard = rows_where(sources.offsets, cores > rule.min_pt)
     clear = np.diff(offsets) >= 2
     first = offsets[:-1][clear]

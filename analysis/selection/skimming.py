@@ -5,10 +5,10 @@ from collections import Counter
 import numpy as np
 
 from colourtag.analysis.arrays import owners, rows_of, sums
-from colourtag.analysis.clustering import anti_kt
 from colourtag.analysis.kinematics import Y, delta_r2, polar
 from colourtag.analysis.objects.constituents import reconstruct
 from colourtag.analysis.objects.events import Events
+from colourtag.analysis.objects.hard_jets import hard_jets
 from colourtag.analysis.objects.subjets import label_distance, labels_of
 from colourtag.analysis.selection import preselection
 from colourtag.analysis.selection.channels import could_have_boson
@@ -33,7 +33,7 @@ def could_be_selected(events: Events, level: Level, settings: Settings, room: fl
         among = among & preselection.could_reach_pt(particles, places, settings)
 
     entries = np.flatnonzero(among)
-    jets = anti_kt(particles.take(entries), settings.jet.radius, settings.jet.min_pt)
+    jets = hard_jets(particles.take(entries), settings.jet.radius, settings.jet.min_pt)
     entry = entries[owners(jets.offsets)]
     passes = np.abs(jets.polar[:, Y]) < settings.jet.max_rapidity
     if labels:

@@ -5,10 +5,10 @@ from collections import Counter
 import numpy as np
 
 from colourtag.analysis.arrays import Particles, owners, ranks
-from colourtag.analysis.clustering import anti_kt
 from colourtag.analysis.kinematics import Y
 from colourtag.analysis.objects.constituents import reconstruct
 from colourtag.analysis.objects.events import Events
+from colourtag.analysis.objects.hard_jets import hard_jets
 from colourtag.analysis.objects.jets import Context, Jets
 from colourtag.analysis.objects.subjets import Labels, labelled_subjets
 from colourtag.analysis.selection import preselection
@@ -72,7 +72,7 @@ def _large_jets(
 ) -> tuple[np.ndarray, np.ndarray, Particles]:
     """For each jet that passes: its entry, its axis and its constituents."""
     rule, particles = settings.jet, particles.take(entries)
-    jets = anti_kt(particles, rule.radius, rule.min_pt)
+    jets = hard_jets(particles, rule.radius, rule.min_pt)
     entry = entries[owners(jets.offsets)]
     flow.keep("jet_pt", entry)
 

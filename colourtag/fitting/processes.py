@@ -21,7 +21,14 @@ class Simulated(NamedTuple):
 
 def fitted_samples(run: Run) -> list[str]:
     samples = run.with_role("signal", "background", "other")
+    made_from: dict[str, str] = {}
     for name in samples:
+        built_in = run.samples[name].generator.built_in
+        if built_in and made_from.setdefault(built_in, name) != name:
+            raise ColourtagError(
+                f"{run.path}: '{made_from[built_in]}' and '{name}' each have the whole cross section of {built_in}, so "
+                "it would count twice. Leave one out or, if their cuts are the same, list their files in one sample."
+            )
         if run.samples[name].cross_section_pb is None:
             raise ColourtagError(
                 f"{run.path}: the sample '{name}' has no cross section. Give it `cross_section_pb` in a samples "

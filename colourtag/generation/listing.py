@@ -33,7 +33,7 @@ def metadata(recipe: Recipe, cross_section_pb: float, cuts: Mapping[str, float])
     generator: dict[str, Any] = {"energy_tev": recipe.energy, "shower": recipe.shower, "pileup": recipe.pileup}
     generator |= {"cuts": cuts, "min_jet_pt": softest}
     if built_in:
-        generator["built_in"] = recipe.source.name
+        generator["built_in"] = built_in.overlaps or recipe.source.name
     if built_in and built_in.needs_channels:
         generator["min_vector_pt"] = softest
     if recipe.shower == "herwig":

@@ -22,6 +22,7 @@ class BuiltIn(Strict, frozen=True):
     model: str = "sm"
     role: str = "other"
     process: str | None = None
+    overlaps: str | None = None  # the entry that has the same events, under other cuts
     k_factor: float = 1.0
     cuts: dict[str, float]
     b_pair: bool = False  # the hard process has just one, which the jet is to hold
