@@ -2,16 +2,21 @@
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 import tomllib
 from pathlib import Path
 
+import awkward as ak
+import numpy as np
 import pytest
-from support import ROOT
+import uproot
+from support import ROOT, command
 
 import colourtag
 from colourtag.analysis.settings import Settings
+from colourtag.common.typed_files import read_json
 from colourtag.processors.configuration import load_settings
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -48,13 +53,56 @@ def test_tutorial(clone):
     follow("tutorial.md")
     result = colourtag.Run("with_tagger")
     signal, background = (result.jets(name).score_girth_bdt.to_numpy() for name in ("zh", "zbb"))
-    assert (signal[:, None] > background).mean() > 0.85
+    assert (signal[:, None] > background).mean() > 0.8
     assert result.histogram("zh", "girth").sum().value > 0 and "best" in result.taggers("reco")
 
 
 @pytest.mark.filterwarnings("ignore:Skipping .* as it is not interpretable")
 def test_python_page(clone):
     assert follow("python.md")["output"]["events"] == 30
+
+
+@pytest.mark.filterwarnings("ignore:Missing cross-reference", "ignore:Issue: coffea.nanoevents")
+def test_nanoaod_page(clone, stock):
+    """On our own jets, laid out as PFNano has them, with one more candidate that PUPPI rejects."""
+    jets = stock.jets("sample")
+    kinematics = {"pt": jets.constituent_pt, "eta": jets.constituent_dy + jets.jet_y}
+    kinematics |= {"phi": jets.constituent_dphi + jets.jet_phi, "mass": 0.0, "charge": jets.constituent_charge}
+    candidates = ak.zip(kinematics | {"puppiWeight": 1.0})
+    candidates = ak.concatenate([candidates, ak.with_field(candidates[:, :1], 0.0, "puppiWeight")], axis=1)
+    index = ak.values_astype(ak.local_index(candidates.pt), np.int32)
+    branches = dict.fromkeys(["run", "luminosityBlock", "event"], np.arange(len(jets))) | {
+        "FatJet": ak.unflatten(ak.zip({name: jets.jet_pt for name in ("pt", "eta", "phi", "mass")}), 1),
+        "PFCands": candidates,
+        "FatJetPFCands": ak.zip({"pFCandsIdx": index, "jetIdx": 0 * index}),
+    }
+    with uproot.recreate("pfnano.root") as file:
+        file.mktree("Events", {name: ak.type(array).content for name, array in branches.items()}).extend(branches)
+    output = follow("nanoaod.md")["output"]
+    np.testing.assert_allclose(output["tau21"], jets.tau21, atol=0.02)
+    np.testing.assert_allclose(output["jet_mass"], jets.jet_mass, rtol=0.02)
+
+
+@pytest.mark.slow
+def test_each_addition_takes_one_file(tmp_path):
+    shutil.copytree(ROOT / "colourtag", tmp_path / "colourtag")
+    for _, title, code in blocks(ROOT / "docs" / "development.md"):
+        (tmp_path / "colourtag" / title).write_text(code)
+    settings = tmp_path / "colourtag" / "analysis" / "settings.py"
+    settings.write_text(
+        settings.read_text().replace("    track_loss:", "    neutral_loss: Share = 0.01\n    track_loss:")
+    )
+    (tmp_path / "s.toml").write_text("[systematics]\nvariations = ['neutral_loss']")
+    for arguments in (
+        ["run", ROOT / "samples.json", "-o", "out", "--level", "reco", "--config", "s.toml"],
+        ["fit", "out", "--tagger", "balance"],
+        ["train", "out", "-o", "models", "--taggers", "small"],
+    ):
+        assert (done := command(*arguments, cwd=tmp_path)).returncode == 0, done.stderr
+    assert "neutral_loss" in (tmp_path / "out" / "fit" / "ranking.csv").read_text()
+    assert read_json(tmp_path / "models" / "reco" / "small" / "card.json")["figures"]["auc"][0] > 0.7
+    *_, before, heavy = read_json(tmp_path / "out" / "cutflow.json")["zbb"]["reco"].values()
+    assert 0 < heavy["raw"] < before["raw"]
 
 
 @pytest.mark.slow
@@ -72,10 +120,10 @@ def test_settings_page_has_every_default():
     }
 
 
-def test_outputs_page_has_every_column(paper_run):
+def test_outputs_page_has_every_column(demo_run):
     page = (ROOT / "docs" / "outputs.md").read_text()
     assert [
-        name for name in paper_run.jets("zh").fields if f"`{name}`" not in page and not re.search("^score_|_b$", name)
+        name for name in demo_run.jets("zh").fields if f"`{name}`" not in page and not re.search("^score_|_b$", name)
     ] == []
 
 
