@@ -62,7 +62,7 @@ def test_python_page(clone):
     assert follow("python.md")["output"]["events"] == 30
 
 
-@pytest.mark.filterwarnings("ignore:Missing cross-reference", "ignore:Issue: coffea.nanoevents")
+@pytest.mark.filterwarnings("ignore:Missing cross-reference")
 def test_nanoaod_page(clone, stock):
     """On our own jets, laid out as PFNano has them, with one more candidate that PUPPI rejects."""
     jets = stock.jets("sample")
@@ -72,7 +72,7 @@ def test_nanoaod_page(clone, stock):
     candidates = ak.concatenate([candidates, ak.with_field(candidates[:, :1], 0.0, "puppiWeight")], axis=1)
     index = ak.values_astype(ak.local_index(candidates.pt), np.int32)
     branches = dict.fromkeys(["run", "luminosityBlock", "event"], np.arange(len(jets))) | {
-        "FatJet": ak.unflatten(ak.zip({name: jets.jet_pt for name in ("pt", "eta", "phi", "mass")}), 1),
+        "FatJet": ak.unflatten(ak.zip(dict.fromkeys(("pt", "eta", "phi", "mass"), jets.jet_pt)), 1),
         "PFCands": candidates,
         "FatJetPFCands": ak.zip({"pFCandsIdx": index, "jetIdx": 0 * index}),
     }
