@@ -43,6 +43,18 @@ def scaled(tensor: Any, sample: np.ndarray) -> Any:
     return Function(squash, sample.shape[1])([tensor])
 
 
+def steps(tensor: Any, sample: np.ndarray, columns: list[int], count: int) -> Any:
+    """Some columns, each as soft steps at its quantiles. A network is slow to learn a narrow peak from one number."""
+    places = np.quantile(sample[:, columns], np.linspace(0.05, 0.95, count), axis=0).T.astype(np.float32)
+    widths = np.gradient(places, axis=1) + 1e-3
+
+    def stepped(values: Any) -> Any:
+        chosen = tf.gather(values, columns, axis=1)[:, :, None]
+        return tf.reshape(tf.tanh((chosen - places) / widths), [-1, places.size])
+
+    return Function(stepped, places.size)([tensor])
+
+
 def standardised(tensor: Any, sample: np.ndarray) -> Any:
     mean, width = sample.mean(axis=0), sample.std(axis=0) + 1e-6
     return Function(lambda values: (values - mean) * (1 / width), sample.shape[1])([tensor])
@@ -71,18 +83,18 @@ def spread(per_jet: Any, jet: Any) -> Any:
     return Function(taken, per_jet.shape[1])([per_jet, jet])
 
 
-def edge_convolution(nodes: Any, steps: Any, width: int) -> Any:
+def edge_convolution(nodes: Any, hops: Any, width: int) -> Any:
     """EdgeConv over a splitting's parent and two children: the mean of relu(W·[x_i, x_j − x_i]), then a dense layer.
 
     W is applied to the nodes, not to three times as many edges, which gives the same. A missing neighbour is the node.
     """
 
-    def messages(own: Any, other: Any, steps: Any) -> Any:
-        neighbours = tf.transpose(steps) + tf.range(tf.shape(steps)[0])
+    def messages(own: Any, other: Any, hops: Any) -> Any:
+        neighbours = tf.transpose(hops) + tf.range(tf.shape(hops)[0])
         return tf.add_n([tf.nn.relu(own + taken(other, neighbours[edge])) for edge in range(3)]) / 3
 
     own, other = layers.Dense(width)(nodes), layers.Dense(width, use_bias=False)(nodes)
-    return nodes + dense(Function(messages, width)([own, other, steps]), width)
+    return nodes + dense(Function(messages, width)([own, other, hops]), width)
 
 
 def tree_summary(inputs: Tensors, sample: Sample, width: int, depth: int, out: int) -> Any:

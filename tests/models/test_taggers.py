@@ -15,14 +15,16 @@ from colourtag.models.training.taggers import designs
 
 
 @pytest.mark.parametrize("level", LEVELS)
-def test_shipped_taggers_do_on_new_events_what_their_cards_say(demo_run, level):
-    signal, background = (demo_run.jets(name, level) for name in ("zh", "zbb"))
+def test_shipped_taggers_do_on_new_events_what_their_cards_say(demo_run, paper_run, level):
     assert set(demo_run.taggers(level)) == set(designs())
     for name in (name for name, design in designs().items() if design.background == "background"):
+        card = Tagger.load(SHIPPED / level / name).card
+        like_its_own = paper_run if card.training["selection"]["labelling.method"] == "partons" else demo_run
+        signal, background = (like_its_own.jets(sample, level) for sample in ("zh", "zbb"))
         pair = [
             metrics.Scored(jets[f"score_{name}"].to_numpy(), jets.weight.to_numpy()) for jets in (signal, background)
         ]
-        area, figures = metrics.auc(*pair), Tagger.load(SHIPPED / level / name).card.figures
+        area, figures = metrics.auc(*pair), card.figures
         assert area.value == pytest.approx(figures["auc"][0], abs=3 * area.error), name
         for point in figures["working_points"]:
             assert pair[0].efficiency(point["cut"]) == pytest.approx(point["signal_efficiency"], abs=0.06), name

@@ -21,8 +21,11 @@ INPUTS: Inputs = {
 
 
 def particle_network(blocks: Any, inputs: Any, sample: Any) -> Any:
-    context = blocks.head(blocks.scaled(inputs["jets"], sample["jets"]), 64)
-    return blocks.head(blocks.particle_summary(inputs, sample, context, width=48, depth=2), 96, 64)
+    masses = [INPUTS["jets"].index(name) for name in ("jet_mass", "mbb", "jet_softdrop_mass")]
+    per_jet = [blocks.scaled(inputs["jets"], sample["jets"]), blocks.steps(inputs["jets"], sample["jets"], masses, 12)]
+    context = blocks.head(blocks.layers.Concatenate()(per_jet), 64)
+    summary = blocks.particle_summary(inputs, sample, context, width=48, depth=2)
+    return blocks.head(blocks.layers.Dropout(0.15)(summary), 96, 64)
 
 
 BEST = Design(
