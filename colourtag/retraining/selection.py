@@ -11,7 +11,7 @@ from colourtag.models.training.taggers import Design
 from colourtag.processors.storage.run_folder import Run
 
 NOMINAL = ""
-BESIDE_SINGLETS = 0.5  # what the signal counts for, against all of them together
+BESIDE_SINGLETS = 1.5  # what the signal counts for, against all of them together
 Classes = dict[str, list[list[str]]]  # by simulation, the samples of each class: background, signal, side classes
 
 

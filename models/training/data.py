@@ -13,6 +13,7 @@ from colourtag.models.inputs import Inputs, JetInputs
 Feed = dict[str, np.ndarray]
 JETS_AT_ONCE = 5000
 BACKGROUND, SIGNAL = 0, 1
+VARIANT_FACTOR = 2
 HEAVIEST = 5  # times the mean weight; a few heavier jets would be learnt by heart
 # For each input with a row per constituent or splitting, the input that says which jet the row belongs to.
 JET_OF_ROW = {"constituents": "constituent_jet", "splittings": "splitting_jet", "splitting_neighbours": "splitting_jet"}
@@ -42,11 +43,13 @@ class Labelled(NamedTuple):
         weight = np.abs(self.weight)
         for simulation in np.unique(self.simulation):
             inside = self.simulation == simulation
-            for label in (labels := np.unique(self.label[inside])):
+            labels = np.unique(self.label[inside])
+            # Another simulation is smaller than the nominal one, and counts for more than its size.
+            share = np.sqrt(inside.sum() / len(labels)) * (VARIANT_FACTOR if simulation else 1)
+            for label in labels:
                 rows = inside & (self.label == label)
                 tempered = weight[rows].clip(max=HEAVIEST * weight[rows].mean())
-                # A small sample counts for more than its size, and less than a large one.
-                weight[rows] = tempered / tempered.sum() * np.sqrt(inside.sum() / len(labels))
+                weight[rows] = tempered / tempered.sum() * share
         return weight / weight.mean()
 
 

@@ -33,20 +33,23 @@ BEST = Design(
     "Networks on the constituents, in the frame of the b-subjets",
     INPUTS,
     particle_network,
-    epochs=8,
-    weight_decay=0.05,
+    epochs=10,
+    weight_decay=0.1,
     members=3,
+    side_classes=("octet", "singlet"),
     uses_variants=True,
 )
 DECLARED = [
     BEST,
-    # Trained briefly: the quantile map is fitted to the training jets, so overtraining would tilt it.
+    # The quantile map is fitted to the training jets, so overtraining would tilt it.
     BEST._replace(
         name="mass_blind",
         description="As `best`, trained on singlets of many masses and flattened in mass",
         signal="singlet",
+        side_classes=(),
         mass_blind=True,
-        epochs=7,
+        invariance=3.0,
+        epochs=12,
         weight_decay=0.15,
         members=2,
     ),
@@ -54,6 +57,9 @@ DECLARED = [
         name="colour",
         description="As `best`, trained against an octet with the same hard events",
         background="octet",
+        side_classes=("background", "singlet"),
+        epochs=14,
+        weight_decay=0.15,
         members=2,
     ),
 ]
