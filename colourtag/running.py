@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from colourtag.analysis.observables import Observable
     from colourtag.models.tagger import Models
     from colourtag.processors.configuration import Config
+    from colourtag.processors.execution.condor import CondorSettings
     from colourtag.processors.execution.plan import Plan
     from colourtag.processors.inputs.samples import SampleSource
     from colourtag.processors.runner import Executor
@@ -66,6 +67,7 @@ def run(
         from colourtag.processors.runner import carry_out
         from colourtag.processors.storage.ownership import require_own_folder
 
+        pool = _condor_settings(Path(condor)) if condor else None
         processor = JetProcessor(level, models, config, observables, keep_jets=True)
         require_samples_cover({sample.name: sample.metadata for sample in samples}, processor.settings)
         require_own_folder(Path(output))
@@ -73,8 +75,14 @@ def run(
         plan.try_first_files()
         is_long = plan.expected_events() > max(WORTH_STARTING_LATE / PER_EVENT, plan.chunk_size)
         uses_local = cores > 1 and (local.cache_info().currsize or is_long)
-        executor = _executor(plan, local if uses_local else None, scheduler, condor, Path(output))
+        executor = _executor(plan, local if uses_local else None, scheduler, pool, Path(output))
         return carry_out(plan, executor, Path(output), skip_bad_files, overwrite, progress)
+
+
+def _condor_settings(path: Path) -> "CondorSettings":
+    from colourtag.processors.execution.condor import load_condor_settings
+
+    return load_condor_settings(path)
 
 
 def _cores() -> int:
@@ -85,7 +93,11 @@ def _cores() -> int:
 
 @contextmanager
 def _executor(
-    plan: "Plan", local: Callable[[], LocalCluster] | None, scheduler: Any, condor: PathLike | None, folder: Path
+    plan: "Plan",
+    local: Callable[[], LocalCluster] | None,
+    scheduler: Any,
+    condor: "CondorSettings | None",
+    folder: Path,
 ) -> Iterator["Executor"]:
     """Entered only if there is work to do. Dask takes half a second to import, so one core goes without."""
     if not (local or scheduler is not None or condor):
@@ -104,8 +116,7 @@ def _executor(
             if contact["dashboard"]:
                 print(f"Dashboard: {contact['dashboard']}", file=sys.stderr)
         elif condor:
-            from colourtag.processors.execution.condor import condor_cluster, load_condor_settings
+            from colourtag.processors.execution.condor import condor_cluster
 
-            settings = load_condor_settings(Path(condor))
-            scheduler, options["watch"] = stack.enter_context(condor_cluster(settings, folder))
+            scheduler, options["watch"] = stack.enter_context(condor_cluster(condor, folder))
         yield stack.enter_context(on_cluster(scheduler, plan.worker.processor, **options)).map

@@ -50,7 +50,7 @@ class Binning:
         """A set of histograms for each way of weighting the jets. Their bins are found once for all."""
         sums, matrix = np.zeros((self.size, len(weights), 2)), np.stack(list(weights.values()), axis=1, dtype=float)
         jets = np.arange(len(table))
-        for column in self.columns:
+        for column in self.columns if len(table) else ():  # older versions of hist take no empty array
             bins = np.asarray(self.axes[column.name][0].index(table[column.name].to_numpy().astype(float)), np.int64)
             _add(sums, self.places[column.name].start + 1 + bins, jets, matrix)
         offsets, pixels = ragged(table, "lund_pixels")
