@@ -45,7 +45,7 @@ def reconstruct(
     if shift.change:
         particles = shift.change(particles, events.ids(np.arange(len(wanted))))
     if settings.pileup.subtract and level == "reco":
-        particles = pileup.subtracted(particles, has_tracks="tracks" in view.constituents)
+        particles = pileup.subtracted(particles, "tracks" in view.constituents, settings.reco.photon_min_energy)
 
     leptons = isolated_leptons(view.leptons if settings.leptons.remove else None, particles, wanted, settings.leptons)
     particles = without_leptons(particles, leptons, in_towers="towers" in view.constituents)

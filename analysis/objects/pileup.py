@@ -74,7 +74,8 @@ def _central_neutrals(offsets: np.ndarray, p4: np.ndarray, charge: np.ndarray) -
     return counts
 
 
-def subtracted(particles: Particles, has_tracks: bool) -> Particles:
+def subtracted(particles: Particles, has_tracks: bool, min_energy: float) -> Particles:
+    """A neutral that is weighted down to `min_energy` is dropped, as one measured at that would be."""
     # With fewer neutrals than half of the cells, the threshold is zero. That spares most events without pile-up.
     is_crowded = _central_neutrals(*particles) >= np.prod(_grid(0.0, TRACKER_REACH)) / 2
     if not is_crowded.any():
@@ -83,7 +84,8 @@ def subtracted(particles: Particles, has_tracks: bool) -> Particles:
     weights[is_crowded[owners(particles.offsets)]] = _weights(particles.take(is_crowded), has_tracks)
     if np.all(weights == 1):
         return particles
-    return particles._replace(p4=particles.p4 * weights[:, None]).where(weights > 0)
+    weighted = particles._replace(p4=particles.p4 * weights[:, None])
+    return weighted.where((weights == 1) | (weighted.p4[:, 3] > min_energy))
 
 
 def _weights(particles: Particles, has_tracks: bool) -> np.ndarray:
