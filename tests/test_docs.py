@@ -72,7 +72,7 @@ def test_nanoaod_page(clone, stock):
     candidates = ak.concatenate([candidates, ak.with_field(candidates[:, :1], 0.0, "puppiWeight")], axis=1)
     index = ak.values_astype(ak.local_index(candidates.pt), np.int32)
     branches = dict.fromkeys(["run", "luminosityBlock", "event"], np.arange(len(jets))) | {
-        "FatJet": ak.unflatten(ak.zip(dict.fromkeys(("pt", "eta", "phi", "mass"), jets.jet_pt)), 1),
+        "FatJet": ak.from_regular(ak.zip(dict.fromkeys(("pt", "eta", "phi", "mass"), jets.jet_pt))[:, None]),
         "PFCands": candidates,
         "FatJetPFCands": ak.zip({"pFCandsIdx": index, "jetIdx": 0 * index}),
     }

@@ -31,6 +31,10 @@ DASK_CONFIG = {
     "distributed.worker.profile.enabled": False,
     "distributed.admin.tick.limit": "10 minutes",  # FastJet holds the GIL
     "distributed.admin.system-monitor.gil.enabled": False,
+    # Dask's own bookkeeping shares the workers' cores, and a chunk takes a second or more.
+    "distributed.admin.tick.interval": "1s",
+    "distributed.admin.system-monitor.interval": "5s",
+    "distributed.scheduler.active-memory-manager.start": False,
 }
 CONNECT_SECONDS = 10
 POLL_SECONDS = 5
