@@ -75,7 +75,7 @@ def test_a_few_singlets_with_a_crash_and_a_resume(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
     options = {"masses": [70], "events_per_job": 20, "card": card, "progress": False}
     samples = colourtag.generate("singlet", tmp_path / "events", 40, **options)
-    assert 0.002 < json.loads(samples.read_text())["singlet_70"]["metadata"]["cross_section_pb"] < 0.005
+    assert 0.004 < json.loads(samples.read_text())["singlet_70"]["metadata"]["cross_section_pb"] < 0.007
     jets = run(samples, tmp_path / "out").jets("singlet_70", "truth")
     assert len(set(jets.file.tolist())) == 2 and len(set(jets.event_id.tolist())) == len(jets) > 8
     assert 50 < sorted(jets.mbb)[len(jets) // 2] < 72
