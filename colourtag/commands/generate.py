@@ -27,7 +27,9 @@ def generate(
     card: Annotated[Path | None, Option(metavar="FILE.tcl", help="The Delphes card. [default: ATLAS]")] = None,
     name: Annotated[str | None, Option(metavar="TEXT", help="The sample's name. [default: the process]")] = None,
     seed: Seed = 1,
-    events_per_job: Annotated[int, Option(min=1, metavar="N", help="Events in each file.")] = 2500,
+    events_per_job: Annotated[
+        int | None, Option(min=1, metavar="N", help="Hard events for each file. [default: 2500, or 25000 if thinned]")
+    ] = None,
     workers: Workers = None,
 ) -> None:
     """Simulate a sample with MadGraph, Pythia 8 or Herwig 7, and Delphes. The same command resumes."""

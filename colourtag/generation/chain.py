@@ -19,16 +19,17 @@ from colourtag.common.processes import own_processes
 from colourtag.common.progress import progress_bar
 from colourtag.common.typed_files import read_json, read_text
 from colourtag.common.validation import validated
-from colourtag.generation import herwig, jobs, lhe, listing, madgraph
+from colourtag.generation import herwig, jobs, lhe, listing, madgraph, thinning
 from colourtag.generation.processes import Source, source_of
 from colourtag.generation.programs import MADGRAPH, card, find
-from colourtag.generation.recipe import Recipe
+from colourtag.generation.recipe import Recipe, thins_in_shower
 from colourtag.processors.configuration import Config
 from colourtag.processors.inputs.samples import Metadata
 from colourtag.processors.inputs.skims import write_skim
 from colourtag.skimming import analyses_of
 
 EVENTS_PER_BATCH = 50_000  # MadGraph falls short of much larger requests
+EVENTS_PER_JOB, THINNED_PER_JOB = 2500, 25_000
 DEFAULT_TEV = 13.0
 
 
@@ -49,7 +50,7 @@ def generate(
     name: str | None = None,
     role: str | None = None,
     seed: int = 1,
-    events_per_job: int = 2500,
+    events_per_job: int | None = None,
     workers: int | None = None,
     progress: bool = True,
 ) -> Path:
@@ -60,6 +61,8 @@ def generate(
     given_events = Path(process).resolve() if source.kind == "lhe" else None
     folder, card_path = Path(output).resolve(), Path(card).resolve() if card else jobs.stock_card()
     choices = {"source": source, "cuts": cuts, "shower": shower, "stand_in_pdfs": stand_in_pdfs, "pileup": pileup}
+    if events_per_job is None:
+        events_per_job = THINNED_PER_JOB if thins_in_shower(source, cuts, shower) else EVENTS_PER_JOB
     choices |= {"energy": energy or DEFAULT_TEV, "seed": seed, "events_per_job": events_per_job}
     if config and not skim:
         raise ColourtagError("--config says what a skim is for, so it needs --skim")
@@ -168,6 +171,8 @@ class SampleMaker:
         """Returns the files' names and the sample's metadata."""
         if self.recipe.pileup and not (self.work / "minimum_bias.pileup").exists():
             jobs.make_minimum_bias(self.recipe, self.work, self.scratch)
+        if self.recipe.thins_in_shower:
+            thinning.build(self.work)
         files: list[str] = []
         cross_section = 0.0
         for batch, count in enumerate(batches):

@@ -8,7 +8,7 @@ import uproot
 
 from colourtag.common.errors import ColourtagError
 from colourtag.common.files import remove
-from colourtag.generation import herwig, lhe
+from colourtag.generation import herwig, lhe, thinning
 from colourtag.generation.programs import DELPHES, card, find
 from colourtag.generation.recipe import Recipe
 
@@ -45,8 +45,10 @@ def _shower_commands(recipe: Recipe) -> str:
     commands = source.text if source.kind == "pythia" else "Beams:frameType = 4\nBeams:LHEF = events.lhe\n"
     if recipe.shower == "vincia":
         commands += card("vincia.cmnd")
-    elif source.built_in and source.built_in.enhance_b_pairs and recipe.cuts == "efficient":
-        commands += card("enhance_b_pairs.cmnd")
+    elif source.built_in and source.built_in.enhance_b_pairs > 1 and recipe.cuts == "efficient":
+        commands += card("enhance_b_pairs.cmnd").format(factor=source.built_in.enhance_b_pairs)
+    if recipe.thins_in_shower:
+        commands += thinning.COMMANDS
     if recipe.is_octet:
         commands += card("octet.cmnd")
     return commands
@@ -79,8 +81,9 @@ def _attempt(job: Job, seed: int, folder: Path) -> bool:
         showered, program, arguments = True, DELPHES, ("job.tcl", "job.cmnd", "job.root")
     if not (showered and find(program).succeeds(*arguments, folder=folder, log=job.log)):
         return False
+    took_all = recipe.thins_in_shower and thinning.END_OF_EVENTS in job.log.read_text(errors="replace")
     with uproot.open(folder / "job.root") as file:
-        return "Delphes" in file and file["Delphes"].num_entries >= LEAST_SHOWERED * job.size
+        return "Delphes" in file and (took_all or file["Delphes"].num_entries >= LEAST_SHOWERED * job.size)
 
 
 def simulate(job: Job, card_folder: Path, folder: Path) -> Path:
@@ -89,6 +92,7 @@ def simulate(job: Job, card_folder: Path, folder: Path) -> Path:
     remove(job.log)
     lhe.write(folder / "events.lhe", job.header, map(lhe.as_octet, job.events) if job.recipe.is_octet else job.events)
     (folder / "job.pileup").symlink_to(job.work / "minimum_bias.pileup")
+    (folder / thinning.LIBRARY).symlink_to(job.work / thinning.LIBRARY)
     # A card finds the files that it names beside itself.
     for neighbour in card_folder.iterdir():
         if neighbour.name not in ("events.lhe", "pdf") and not neighbour.name.startswith("job."):

@@ -20,7 +20,8 @@ def _built_in_commands(process: BuiltIn, recipe: Recipe, scratch: Path) -> tuple
     sampling = scratch / "sampling.f"
     switches = {"thinned": recipe.cuts == "efficient", "b_pair": process.b_pair}
     in_fortran = {name: f".{value}." for name, value in switches.items()}
-    sampling.write_text(card("sampling.f").format(leptons_pt=f"{process.cuts.get(OWN_CUT, 0)}d0", **in_fortran))
+    in_fortran |= {OWN_CUT: f"{process.cuts.get(OWN_CUT, 0)}d0", "steepness": str(process.steepness)}
+    sampling.write_text(card("sampling.f").format(**in_fortran))
     choices = [card("no_cuts.mg5"), f"set custom_fcts {sampling}"]
     choices += [f"set {name} {value}" for name, value in process.cuts.items() if name != OWN_CUT]
     if recipe.mass:

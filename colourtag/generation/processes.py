@@ -26,7 +26,9 @@ class BuiltIn(Strict, frozen=True):
     k_factor: float = 1.0
     cuts: dict[str, float]
     b_pair: bool = False  # the hard process has just one, which the jet is to hold
-    enhance_b_pairs: bool = False
+    steepness: int = 5  # of the thinning at low pT(V): high where the shower seldom lifts the boson
+    enhance_b_pairs: float = 1  # how much more often the shower's gluons split to b quarks
+    thin_in_shower: bool = False
     needs_channels: bool = False  # its cuts suit only a selection that asks for a hard vector boson
 
 

@@ -35,6 +35,10 @@ class Recipe(Strict, frozen=True):
     def is_octet(self) -> bool:
         return self.source == Source(kind="built-in", name="octet")
 
+    @property
+    def thins_in_shower(self) -> bool:
+        return thins_in_shower(self.source, self.cuts, self.shower)
+
     def seed_for(self, *step: object) -> int:
         """A seed of its own for each sample and step, so that no two samples share events."""
         return _seed(self.name, self.mass, self.cuts, self.shower, self.seed, step)
@@ -43,6 +47,10 @@ class Recipe(Strict, frozen=True):
         """An octet has the hard events of the `zh` whose name matches its own."""
         name = self.name.replace("octet", "zh") if self.is_octet else self.name
         return _seed(name, self.mass, self.cuts, self.shower, self.seed, batch)
+
+
+def thins_in_shower(source: Source, cuts: str, shower: str) -> bool:
+    return bool(source.built_in and source.built_in.thin_in_shower and cuts == "efficient" and shower == "pythia")
 
 
 def _seed(*key: object) -> int:

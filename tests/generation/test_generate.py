@@ -87,3 +87,14 @@ def test_a_few_singlets_with_a_crash_and_a_resume(tmp_path, monkeypatch):
     assert lost.exists() and kept.stat().st_mtime_ns == written
     with pytest.raises(ColourtagError, match="differs in seed"):
         colourtag.generate("singlet", tmp_path / "events", 40, seed=2, **options)
+
+
+@pytest.mark.simulation
+@pytest.mark.skipif(
+    not (shutil.which(programs.MADGRAPH) and shutil.which(programs.DELPHES)), reason="needs the programs"
+)
+def test_thinning_in_the_shower_keeps_the_sum_of_weights(tmp_path):
+    colourtag.generate("wh", tmp_path, 1500, progress=False)
+    hard = [float(event.splitlines()[1].split()[2]) for event in lhe.events(tmp_path / "work/wh/hard_0.lhe.gz")]
+    written = colourtag.read_events(tmp_path / "wh_0000.root").Event.Weight[:, 0].to_numpy()
+    assert len(written) < 0.6 * len(hard) and written.sum() == pytest.approx(sum(hard), rel=0.03)

@@ -23,7 +23,8 @@ c     Events that are seldom selected are made less often, and weigh more, so no
       impact_xsec = .false.
       bias_weight = 1d0
       if (.not. {thinned}) return
-      bias_weight = min(1d0, user_leptons_pt(p) / 270d0)**5
+      bias_weight = max(0.02d0,
+     &  min(1d0, user_leptons_pt(p) / 270d0)**{steepness})
       if (.not. {b_pair}) return
       n = 0
       do i = nincoming + 1, nexternal
