@@ -60,3 +60,13 @@ def reconstruct(
     else:
         of_hadrons = of_leptons  # nothing reads it
     return Reconstructed(particles, leptons, -(of_hadrons + of_leptons))
+
+
+def without_constituents(events: Events, level: Level, settings: Settings, shift: Shift) -> Reconstructed | None:
+    """The leptons and the missing momentum alone, where the detector gives both."""
+    view, everything = events.views[level], np.ones(len(events.weights), bool)
+    if not (settings.leptons.remove and view.leptons and view.leptons.isolated and view.missing is not None):
+        return None
+    emptied = {kind: measured._replace(rows=measured.rows[:0]) for kind, measured in view.constituents.items()}
+    events = events._replace(views={level: view._replace(constituents=emptied)})
+    return reconstruct(events, level, settings, shift._replace(change=None), everything, Counter())

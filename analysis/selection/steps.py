@@ -6,7 +6,7 @@ import numpy as np
 
 from colourtag.analysis.arrays import Particles, owners, ranks
 from colourtag.analysis.kinematics import Y
-from colourtag.analysis.objects.constituents import reconstruct
+from colourtag.analysis.objects.constituents import reconstruct, without_constituents
 from colourtag.analysis.objects.events import Events
 from colourtag.analysis.objects.hard_jets import hard_jets
 from colourtag.analysis.objects.jets import Context, Jets
@@ -56,6 +56,8 @@ def _events_to_cluster(
     places = preselection.possible_places(labels.bottom, settings) if labels and needs_labels else None
     if places:
         left = np.bincount(places.event, minlength=flow.n_events) > 0
+    elif settings.channels.use and (early := without_constituents(events, level, settings, shift)):
+        left = bosons(early.leptons, early.missing, settings.channels).channel >= 0
     reconstructed = reconstruct(events, level, settings, shift, left, dropped)
     if labels and places:
         left = preselection.could_pass(reconstructed.particles, labels.bottom, places, settings)

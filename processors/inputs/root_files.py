@@ -1,5 +1,6 @@
 """Reading Delphes files at close to the cost of decompressing them."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
@@ -9,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import uproot
 
-from colourtag.analysis.arrays import Ragged, offsets_from
+from colourtag.analysis.arrays import Ragged
 from colourtag.common import internals
 from colourtag.common.errors import BadFileError, blaming
 from colourtag.processors.inputs.access import PARALLEL_REQUESTS, RetryingSource, remote_options
@@ -17,8 +18,9 @@ from colourtag.processors.inputs.leaves import Collections, Needs, grouped
 from colourtag.processors.inputs.samples import is_remote
 
 # Of uncompressed leaves. This bounds a worker's memory whatever the events hold; each batch costs 5 ms a level.
-BATCH_BYTES = 48 * 2**20
-BATCH_EVENTS = 1000
+BATCH_BYTES = 96 * 2**20
+BATCH_EVENTS = 2500
+DAMAGED_OFFSETS = "a basket's entry offsets are damaged"
 
 
 def _require_whole(path: Path) -> None:
@@ -38,36 +40,39 @@ class LeafReader:
     def __init__(self, branch: uproot.TBranch, fetch: Callable[..., Iterable[Any]]) -> None:
         self.branch, self.fetch = branch, fetch
         self.stored = np.dtype(getattr(branch.interpretation, "content", branch.interpretation).from_dtype)
-        self.first_entries = np.array(branch.entry_offsets)
+        self.first_entries = [int(entry) for entry in branch.entry_offsets]
         self.baskets: dict[int, Any] = {}
         self.per_entry = branch.member("fTotBytes") / self.stored.itemsize / max(branch.num_entries, 1)
         self.buffer = np.empty(0, self.stored.newbyteorder("="))
 
     def read(self, start: int, stop: int) -> Ragged:
         """The values stay valid until the next call."""
-        first = self.first_entries
-        wanted = range(np.searchsorted(first, start, "right") - 1, np.searchsorted(first, stop)) if stop > start else []
-        counts, size = [np.empty(0, np.int64)], 0
+        first, width = self.first_entries, self.stored.itemsize
+        wanted = range(bisect_right(first, start) - 1, bisect_left(first, stop)) if stop > start else []
+        byte_ends, size = [np.zeros(1, np.int64)], 0
         if (expected := self.per_entry * (stop - start)) > len(self.buffer):
             self.buffer = np.empty(int(1.5 * expected), self.buffer.dtype)  # memory that is never written costs nothing
         fetched = self.fetch(lambda number: self.baskets.get(number) or self.branch.basket(number), wanted)
         for number, basket in zip(wanted, fetched, strict=True):
-            values = basket.data.view(self.stored)
-            edges = (
-                np.arange(len(values) + 1) if basket.byte_offsets is None else basket.byte_offsets // values.itemsize
-            )
-            if len(edges) - 1 != first[number + 1] - first[number] or edges[0] != 0 or np.any(np.diff(edges) < 0):
-                raise ValueError("a basket's entry offsets are damaged")
+            edges = np.arange(0, len(basket.data) + 1, width) if basket.byte_offsets is None else basket.byte_offsets
+            if len(edges) - 1 != first[number + 1] - first[number] or edges[0] != 0:
+                raise ValueError(DAMAGED_OFFSETS)
             edges = edges[max(start - first[number], 0) : stop - first[number] + 1]
-            end = size + int(edges[-1] - edges[0])
+            low, high = int(edges[0]), int(edges[-1])
+            if not 0 <= low <= high <= len(basket.data):
+                raise ValueError(DAMAGED_OFFSETS)
+            end = size + (high - low) // width
             if end > len(self.buffer):
                 self.buffer = np.concatenate([self.buffer[:size], np.empty(2 * end - size, self.buffer.dtype)])
-            self.buffer[size:end] = values[edges[0] : edges[-1]]
-            counts.append(np.diff(edges))
+            self.buffer[size:end] = basket.data[low:high].view(self.stored)
+            byte_ends.append(edges[1:] + np.int64(size * width - low))
             size = end
         if wanted:
             self.baskets = {wanted[-1]: basket}  # the next batch usually starts inside it
-        return Ragged(offsets_from(np.concatenate(counts)), self.buffer[:size])
+        offsets = np.concatenate(byte_ends) // width
+        if np.any(offsets[1:] < offsets[:-1]):
+            raise ValueError(DAMAGED_OFFSETS)
+        return Ragged(offsets, self.buffer[:size])
 
 
 class DelphesFile:
