@@ -19,7 +19,12 @@ ANALYSES: dict[str, dict[str, dict[str, Any]]] = {
         "labelling": {"method": "leading"},
         "channels": {"use": ("0_leptons", "1_lepton", "2_leptons")},
         "b_tagging": {"weights": True},
-        "fit": {"floating": ("ttbar", "Wjets_heavy", "Zjets_heavy"), "cross_check": ("WZ", "ZZ")},
+        "systematics": {"background_tagger_efficiency": 0.6},  # what Herwig changes it by
+        "fit": {
+            "signal_efficiency": (0.5, 0.8),
+            "floating": ("ttbar", "Wjets_heavy", "Zjets_heavy"),
+            "cross_check": ("WZ", "ZZ"),
+        },
     },
 }
 
@@ -169,6 +174,7 @@ class Systematics(Section, frozen=True):
     luminosity: Share = 0.017
     normalisation: float = Field(default=0.2, ge=0, le=10)
     tagger_efficiency: Share = 0.1
+    background_tagger_efficiency: Share | None = None  # None for the same
 
 
 class Settings(Section, frozen=True):

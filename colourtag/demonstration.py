@@ -11,15 +11,17 @@ from colourtag.processors.storage.run_folder import Run
 from colourtag.reporting.command import report
 from colourtag.running import run
 
-SAMPLES = Path(__file__).parent / "demo_events" / "samples.json"
-ANALYSES = ("default", "paper")
+EVENTS = Path(__file__).parent / "demo_events"
+# For each analysis its events, and the levels that they serve.
+DEMOS = {"default": (EVENTS, "both"), "paper": (EVENTS, "both"), "vh": (EVENTS / "vh", "reco")}
 
 
 def demo(
     output: PathLike = "colourtag-demo", *, analysis: str = "default", overwrite: bool = False
 ) -> tuple[Run, dict[str, Any], Path]:
     """Run, fit and report on the bundled events. Returns what each of the three returns."""
-    if analysis not in ANALYSES:
-        raise ColourtagError(f"there is no demo '{analysis}'; {suggestion(analysis, ANALYSES)}")
-    finished = run(SAMPLES, output, config=analysis, workers=1, overwrite=overwrite)
+    if analysis not in DEMOS:
+        raise ColourtagError(f"there is no demo '{analysis}'; {suggestion(analysis, DEMOS)}")
+    folder, level = DEMOS[analysis]
+    finished = run(folder / "samples.json", output, config=analysis, level=level, workers=1, overwrite=overwrite)
     return finished, fit(finished), report(finished)

@@ -111,12 +111,20 @@ def test_fit_page(clone):
     assert (clone / "out" / "fit" / "datacard.txt").exists()
 
 
+@pytest.mark.simulation
+@pytest.mark.skipif(not shutil.which("mg5_aMC"), reason="needs the programs")
+def test_own_process_page(clone):
+    follow("own-process.md")
+    assert read_json(clone / "scalar" / "fit" / "results.json")["expected_significance"] > 1
+
+
 def test_settings_page_has_every_default():
     ((_, _, text),) = blocks(ROOT / "docs" / "settings.md")
     listed = tomllib.loads(text)
     assert load_settings(listed) == Settings()
     assert {f"{name}.{key}" for name, section in listed.items() for key in section} == Settings().flat().keys() - {
-        "fit.cut"
+        "fit.cut",
+        "systematics.background_tagger_efficiency",
     }
 
 

@@ -20,6 +20,7 @@ class Filled(NamedTuple):
     variance: np.ndarray
     shapes: Shapes
     event_weight: float  # what one more simulated event would count for
+    regions: int = 1  # the rows are those of each region in turn
 
 
 class Process(NamedTuple):
@@ -53,9 +54,10 @@ class Category(NamedTuple):
 
 
 def _least_variance(part: Filled, row: int) -> np.ndarray:
-    """A sample may lack entries by chance. So its empty bins share the variance of one event."""
-    is_empty = part.variance[row] < part.event_weight**2 / 2
-    return is_empty * part.event_weight**2 / max(is_empty.sum(), 1)
+    """A sample may lack entries by chance. So a category's empty bins in all regions share one event's variance."""
+    is_empty = part.variance < part.event_weight**2 / 2
+    per_region = len(is_empty) // part.regions
+    return is_empty[row] * part.event_weight**2 / max(is_empty[row % per_region :: per_region].sum(), 1)
 
 
 def _shapes(process: Process, row: int) -> Shapes:

@@ -12,7 +12,7 @@ from colourtag.commands.options import Output, Overwrite
 
 
 def demo(
-    analysis: Annotated[str, Argument(metavar="[paper]", help="[default: the default analysis]")] = "default",
+    analysis: Annotated[str, Argument(metavar="[paper|vh]", help="[default: the default analysis]")] = "default",
     output: Output = Path("colourtag-demo"),
     overwrite: Overwrite = False,
 ) -> None:

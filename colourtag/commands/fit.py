@@ -16,9 +16,9 @@ def fit(
     config: Annotated[Path | None, Option(metavar="FILE.toml", help="Settings that differ from the run's.")] = None,
     level: Annotated[str | None, Option(metavar="truth|reco", help="[default: reco]")] = None,
     mass: Annotated[str | None, Option(metavar="jet_softdrop_mass|jet_mass|mbb", help="[default: the first]")] = None,
-    tagger: Annotated[str | None, Option(metavar="NAME|none", help="Or a column. [default: mass_blind]")] = None,
+    tagger: Annotated[str | None, Option(metavar="NAME|none", help="Or a column. [default: the run's]")] = None,
     signal_efficiency: Annotated[
-        list[float] | None, Option(metavar="X", help="Of the tagger's cut; may be repeated. [default: 0.5]")
+        list[float] | None, Option(metavar="X", help="Of the tagger's cut; may be repeated.")
     ] = None,
     cut: Annotated[list[float] | None, Option(metavar="SCORE", help="Cut here instead; may be repeated.")] = None,
     bins: Annotated[int | None, Option(metavar="N", help="Mass bins, before merging. [default: 15]")] = None,

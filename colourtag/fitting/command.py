@@ -18,9 +18,11 @@ from colourtag.fitting.model import NO_TAGGER, Model
 from colourtag.processors.configuration import Config, load_settings
 from colourtag.processors.storage.ownership import derived_from
 from colourtag.processors.storage.run_folder import Run
+from colourtag.reporting import labels
 from colourtag.reporting.style import plot_style, save_figure, save_table
 
 SIZES = (
+    "background_tagger_efficiency",
     "b_tagging",
     "c_tagging",
     "light_tagging",
@@ -90,6 +92,7 @@ def fit(
         "luminosity_fb": settings.normalisation.luminosity_fb,
         "cut": list(cuts.values) if len(cuts.values) > 1 else next(iter(cuts.values), None),
         "selection": summary.cut_in_words(chosen.tagger, cuts),
+        "conditions": labels.conditions(run),
         "scope": summary.scope(model),
         "data": None if is_asimov else str(data),
         "injected": injected if is_asimov else None,
@@ -115,8 +118,9 @@ def fit(
         save_table(folder / "comparison.csv", [row | {"scope": found["scope"]} for row in rows])
         save_table(folder / "ranking.csv", found["ranking"])
         save_table(folder / "yields.csv", stacks.yield_rows(before, after, counts))
-        save_figure(folder / "templates", plots.stacked(model, cuts, before, counts, found, "Before the fit"))
-        save_figure(folder / "post_fit", plots.stacked(model, cuts, after, counts, found, "After the fit"))
+        for name, drawn, title in (("templates", before, "Before the fit"), ("post_fit", after, "After the fit")):
+            for region, stacked in plots.stacked(model, cuts, drawn, counts, found, title):
+                save_figure(folder / (f"{name}_{region}" if region else name), stacked)
         for figure in (plots.ranking, plots.comparison, plots.reach):
             save_figure(folder / figure.__name__, figure(found))
     return found

@@ -10,6 +10,7 @@ import pyarrow as pa
 from colourtag.analysis.objects.subjets import BOTTOM, CHARM
 from colourtag.analysis.selection import regions
 from colourtag.analysis.settings import BTagging, Settings
+from colourtag.analysis.statistics.metrics import quantiles
 from colourtag.analysis.systematics import NOMINAL, in_use, variations_of
 from colourtag.models import tables
 from colourtag.processors.accumulation import is_first_of_event
@@ -121,9 +122,9 @@ class SampleReader:
         return (weights * factors)[:, factors != 0]
 
     def _event_weight(self, sample: str, nominal: Entries, scale: float) -> float:
-        """The size that dominates the variance: of the selected events or, if there are none, of all."""
-        if nominal.tagged.any():
-            return float(np.sum(nominal.tagged**2) / np.abs(nominal.tagged).sum())
+        """Half of the yield is in heavier events than this. Without any selected, it is typical of all events."""
+        if (sizes := np.abs(nominal.tagged)).any():
+            return float(quantiles(sizes, sizes, [0.5])[0])
         about, rates = self.run.info["samples"][sample], self.settings.b_tagging
         rate = np.max(rates.b) if rates.weights else self.settings.fit.b_tagging_efficiency
         return float(scale * rate**2 * about["sum_squared_weights"] / about["sum_weights"])

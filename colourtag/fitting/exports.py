@@ -6,7 +6,6 @@ from typing import Any
 
 import hist
 import numpy as np
-import uproot
 
 from colourtag.analysis.statistics.templates import Category
 from colourtag.analysis.statistics.workspace import (
@@ -17,6 +16,7 @@ from colourtag.analysis.statistics.workspace import (
     free_parameters,
 )
 from colourtag.fitting.processes import DATA
+from colourtag.processors.storage.histogram_file import HistogramFile
 
 SHAPES = "shapes.root"
 Categories = Mapping[str, Category]
@@ -24,19 +24,20 @@ Categories = Mapping[str, Category]
 
 def write_shapes(path: Path, categories: Categories, data: Mapping[str, np.ndarray]) -> None:
     """Histograms at CHANNEL/SAMPLE/nominal, and at CHANNEL/SAMPLE/NUISANCEUp and …Down."""
-    histograms = {}
-    for name, category in categories.items():
-        spectra = {f"{DATA}/nominal": (data[name], data[name])}
-        for sample, template in category.templates.items():
-            spectra[f"{sample}/nominal"] = template.nominal, template.variance
-            for nuisance, pair in template.shapes.items():
-                for direction, values in zip(("Up", "Down"), pair, strict=True):
-                    spectra[f"{sample}/{nuisance}{direction}"] = values, template.variance
-        for key, contents in spectra.items():
-            histogram = histograms[f"{name}/{key}"] = hist.Hist.new.Var(category.edges, name="mass").Weight()
-            histogram[...] = np.stack(contents, axis=1)
-    with path.open("w+b") as stream, uproot.recreate(stream) as file:
-        file.update(histograms)
+    axes = {name: [hist.axis.Variable(category.edges, name="mass")] for name, category in categories.items()}
+    with path.open("wb") as stream:
+        file = HistogramFile(stream, path.name)
+        for name, category in categories.items():
+            spectra = {(DATA, "nominal"): (data[name], data[name])}
+            for sample, template in category.templates.items():
+                spectra[sample, "nominal"] = template.nominal, template.variance
+                for nuisance, (up, down) in template.shapes.items():
+                    spectra[sample, f"{nuisance}Up"] = up, template.variance
+                    spectra[sample, f"{nuisance}Down"] = down, template.variance
+            for (sample, variation), contents in spectra.items():
+                with_overflows = np.pad(np.stack(contents, axis=1), ((1, 1), (0, 0)))
+                file.add(f"{name}/{sample}", variation, axes[name], with_overflows)
+        file.finish()
 
 
 def cabinetry_configuration(categories: Categories, data: Mapping[str, np.ndarray]) -> dict[str, Any]:

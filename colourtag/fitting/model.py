@@ -101,7 +101,11 @@ class Model:
         yields = process.nominal.sum(axis=1).reshape(-1, len(cuts.names))
         for nuisance, factors in self._scalings(name, 0.0 if floats else simulated.uncertainty).items():
             process.rates[nuisance] = np.tile(factors, (yields.size, 1))
-        for number, moved in enumerate(templates.migrations(yields, self.settings.systematics.tagger_efficiency), 1):
+        sizes = self.settings.systematics
+        size = None if simulated.is_signal or simulated.variants else sizes.background_tagger_efficiency
+        for number, moved in enumerate(
+            templates.migrations(yields, sizes.tagger_efficiency if size is None else size), 1
+        ):
             process.rates[f"tagger_efficiency{number if number > 1 else ''}_{name}"] = moved
         for variant, parts in simulated.variants.items() if cuts.values else ():
             process.rates[f"{identifier(variant)}_{name}"] = self._as_in(parts, yields, simulated, cuts)
@@ -152,7 +156,7 @@ class Model:
             others = places @ np.column_stack([part.nominal.weight, part.other_weights])
             shapes[f"event_weights_{process}"] = as_spectra(others.max(axis=1)), as_spectra(others.min(axis=1))
         variance = as_spectra(places.power(2) @ part.nominal.weight**2)
-        return Filled(part.sample, nominal, variance, shapes, part.event_weight)
+        return Filled(part.sample, nominal, variance, shapes, part.event_weight, len(part.nominal.shares))
 
     def _places(self, entries: Entries, cuts: Cuts) -> sparse.csr_array:
         """The matrix from the events' weights to the bins of all regions and categories."""

@@ -1,7 +1,8 @@
 """The figures of a fit."""
 
 import textwrap
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -39,48 +40,65 @@ def _draw_stack(ax: Axes, stack: Stack, counts: np.ndarray, edges: np.ndarray, c
         )
         panel.errorbar(centres, counts / unit, np.sqrt(counts) / unit, fmt="ko", ms=2.5, linewidth=0.9, label="Data")
     ax.set(ylabel="Events / GeV", xlim=edges[[0, -1]], ylim=(0, None))
-    ratio.set(ylabel="Ratio", xlim=edges[[0, -1]], ylim=(0.35, 1.65), yticks=[0.5, 1, 1.5])
+    ratio.set(ylabel="Data / model", xlim=edges[[0, -1]], ylim=(0.35, 1.65), yticks=[0.5, 1, 1.5])
     return ratio
 
 
 def stacked(
     model: Model, cuts: Cuts, stacks: Mapping[str, Stack], counts: Mapping[str, np.ndarray], results: Any, title: str
-) -> Figure:
-    """A panel for each category, and a last one for the legend."""
-    order = sorted(model.processes, key=lambda name: model.processes[name].is_signal)
-    colours, places = labels.process_colours(order), model.category_names(cuts)
-    per_row = len(cuts.names) * max(4 // len(cuts.names), 1) if model.regions else 4
-    figure, axes = panels(len(stacks) + 1, columns=per_row, width=4.3, height=4, top=0.35)
-    legend: dict[str, Any] = {}
-    for ax, (name, stack) in zip(axes, stacks.items(), strict=False):
-        ratio = _draw_stack(ax, stack, counts[name], np.array(results["edges"][name]), colours)
-        ratio.set_xlabel(labels.column(model.run, results["settings"]["mass"]))
-        region, category = places[name]
-        ax.set_title(f"{_region_label(model.regions[region])}: {category}" if region else category, size=9)
-        handles, names = ax.get_legend_handles_labels()
-        legend |= dict(zip(names, handles, strict=True))
-    if results["data"] is None:
-        legend["Asimov data"] = legend.pop("Data")
-    axes[-1].axis("off")
-    axes[-1].legend(legend.values(), legend.keys(), loc="center left", fontsize=11, title=title)
-    selection = labels.plain(results["selection"])
-    heading(figure, f"{labels.conditions(model.run)}; {results['luminosity_fb']:g} fb$^{{-1}}$; {selection}")
-    return figure
+) -> Iterator[tuple[str | None, Figure]]:
+    """For each region a figure, with a panel for each category and a last one for the legend."""
+    by_yield = sorted(model.processes, key=lambda name: -sum(s.totals().get(name, 0) for s in stacks.values()))
+    colours = labels.process_colours(sorted(by_yield, key=lambda name: model.processes[name].is_signal))
+    places = model.category_names(cuts)
+    ranges = dict(zip(cuts.names, _ranges(results["settings"]["tagger"], cuts), strict=True))
+    for region in dict.fromkeys(places[name][0] for name in stacks):
+        names = [name for name in stacks if places[name][0] == region]
+        figure, axes = panels(len(names) + 1, columns=5, width=3.9, height=3.9, top=0.35)
+        legend: dict[str, Any] = {}
+        for ax, name in zip(axes, names, strict=False):
+            ratio = _draw_stack(ax, stacks[name], counts[name], np.array(results["edges"][name]), colours)
+            ratio.set_xlabel(labels.column(model.run, results["settings"]["mass"]))
+            ax.set_title(ranges[places[name][1]], size=10)
+            handles, texts = ax.get_legend_handles_labels()
+            legend |= dict(zip(texts, handles, strict=True))
+        order = [*map(labels.process, reversed(colours)), "Uncertainty", "Data"]
+        shown = {text: legend[text] for text in order if text in legend}
+        if results["data"] is None:
+            shown["Asimov data"] = shown.pop("Data")
+        axes[-1].axis("off")
+        axes[-1].legend(shown.values(), shown.keys(), loc="center left", fontsize=10, title=title, borderaxespad=-2)
+        where = [_region_label(model.regions[region])] if region else []
+        conditions = [labels.conditions(model.run), f"{results['luminosity_fb']:g} fb$^{{-1}}$", *where]
+        heading(figure, "; ".join(conditions))
+        yield region, figure
+
+
+def _ranges(tagger: str, cuts: Cuts) -> list[str]:
+    """Each category in words."""
+    if not cuts.values:
+        return ["No tagger"]
+    name, values = labels.plain(tagger), [f"{value:.3g}" for value in cuts.values]
+    above, below = (">", "<")[:: cuts.sign]
+    between = [f"{name} {above} {loose}, {below} {tight}" for tight, loose in pairwise(values)]
+    return [f"{name} {above} {values[0]}", *between, f"{name} {below} {values[-1]}"]
 
 
 def ranking(results: dict[str, Any]) -> Figure:
     impacts = results["ranking"][:MOST_RANKED][::-1]
-    figure, (impact, pull) = panels(2, width=4.2, height=1.3 + 0.3 * len(impacts), left=2.6)
+    figure, (impact, pull) = panels(2, width=4.2, height=1.3 + 0.3 * len(impacts), left=3.4)
     rows = np.arange(len(impacts))
     for direction, colour, sign in (("up", BLUE, "+"), ("down", ORANGE, "−")):
         impact.barh(rows, [found[direction] for found in impacts], color=colour, label=f"Nuisance {sign}1σ")
-    impact.set_yticks(rows, [found["name"].replace("_", " ") for found in impacts])
+    impact.set_yticks(rows, [labels.nuisance(found["name"]) for found in impacts])
     impact.set(xlabel="Change of the signal strength")
+    impact.locator_params(axis="x", nbins=5)
     impact.legend(loc="lower right")
     pull.axvspan(-1, 1, color="0.9")
     pulls, errors = ([found[key] for found in impacts] for key in ("pull", "constraint"))
     pull.errorbar(pulls, rows, xerr=errors, fmt="ko", ms=4)
     pull.set(xlabel="Fitted pull, or floating factor", yticks=[], ylim=impact.get_ylim())
+    heading(figure, results["conditions"])
     return figure
 
 
@@ -89,12 +107,13 @@ def _name(tagger: str) -> str:
 
 
 def _state_scope(figure: Figure, results: dict[str, Any]) -> None:
-    heading(figure, textwrap.fill(labels.plain(results["scope"]), 95))
+    scope = labels.with_processes(labels.plain(results["scope"]))
+    heading(figure, "\n".join([results["conditions"], *textwrap.wrap(scope, 120, break_long_words=False)]), size=8)
 
 
 def comparison(results: dict[str, Any]) -> Figure:
     found = sorted((value, _name(name)) for name, value in results["comparison"].items() if value is not None)
-    figure, (ax,) = panels(1, width=5.6, height=1.3 + 0.3 * len(found), left=1.3, top=0.5)
+    figure, (ax,) = panels(1, width=5.6, height=1.3 + 0.3 * len(found), left=1.3, top=0.6)
     ax.bar_label(ax.barh([name for _, name in found], [value for value, _ in found], color=BLUE), fmt="%.2f", padding=3)
     ax.set(
         xlabel=f"Expected significance at {results['luminosity_fb']:g} fb$^{{-1}}$ [σ]",
@@ -105,10 +124,11 @@ def comparison(results: dict[str, Any]) -> Figure:
 
 
 def reach(results: dict[str, Any]) -> Figure:
-    figure, (ax,) = panels(1, width=6.2, height=4.6, top=0.5)
+    figure, (ax,) = panels(1, width=6.2, height=4.6, top=0.6)
     curves = results["reach"]["significance"]
-    for number, name in enumerate(sorted(curves, key=lambda name: -curves[name][-1])):
-        style = tagger_style(None if name == NO_TAGGER else number)
+    taggers = sorted(results["comparison"].keys() - {NO_TAGGER})  # in the order that gives them the report's styles
+    for name in sorted(curves, key=lambda name: -curves[name][-1]):
+        style = tagger_style(None if name == NO_TAGGER else taggers.index(name))
         ax.plot(results["reach"]["luminosity_fb"], curves[name], label=_name(name), ms=3, **style)
     ax.set(xscale="log", xlabel="Luminosity [fb$^{-1}$]", ylabel="Expected significance [σ]", ylim=(0, None))
     ax.set_title("Without the simulation's statistical uncertainty", size=9)

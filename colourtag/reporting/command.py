@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from colourtag.analysis.observables import COLOUR_SENSITIVE
+from colourtag.analysis.selection.regions import regions
 from colourtag.common.files import PathLike
 from colourtag.common.typed_files import read_json
 from colourtag.processors.storage.ownership import derived_from
@@ -16,12 +17,11 @@ from colourtag.reporting.style import plot_style, save_table
 
 KINEMATICS = ("jet_mass", "jet_softdrop_mass", "mbb", "jet_pt", "n_constituents")
 FIGURES_OF_A_FIT = {
-    "templates": "The templates before the fit, and the data.",
-    "post_fit": "The same after the fit.",
-    "ranking": "The nuisances, by their effect on the signal strength.",
     "comparison": "The expected significance with each tagger, and with none.",
     "reach": "The expected significance against the luminosity.",
+    "ranking": "The nuisances, by their effect on the signal strength.",
 }
+STACKS = {"templates": "The templates before the fit, and the data.", "post_fit": "The same after the fit."}
 
 
 def _selection(page: Page, run: Run) -> None:
@@ -141,6 +141,10 @@ def _fit(page: Page, folder: Path) -> None:
     page.table("significance", rows, f"A dash marks too few simulated events for a fit. {results['scope']}")
     yields = [{"category": name, **by_process} for name, by_process in results["yields"].items()]
     page.table("yields", yields, "Expected events in the fitted mass range, before the fit.")
+    for suffix in [f"_{region}" for region in regions(page.run.settings.channels)] or [""]:
+        for name, caption in STACKS.items():
+            if (png := folder / f"{name}{suffix}.png").exists():  # a region may be empty
+                page.image(png, f"../fit/{png.stem}", caption)
 
 
 def report(run: Run | PathLike, *, columns: Sequence[str] = ()) -> Path:

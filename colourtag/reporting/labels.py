@@ -1,5 +1,6 @@
 """What figures call things, and the colour that a process has in all of them."""
 
+import re
 from collections.abc import Iterable
 
 from colourtag.processors.storage.run_folder import Run
@@ -8,7 +9,7 @@ from colourtag.reporting.style import COLOURS
 # Those of `generate`.
 PROCESSES = {
     "ZH": ("$ZH$", "#bd1f01"),
-    "WH": ("$WH$", "#e76300"),
+    "WH": ("$WH$", "#832db6"),
     "Zbb": (r"$Z+b\bar{b}$", "#3f90da"),
     "Zjets": ("$Z$+jets", "#3f90da"),
     "Zjets_heavy": ("$Z$+heavy flavour", "#3f90da"),
@@ -31,6 +32,17 @@ def plain(text: str) -> str:
 
 def process(name: str) -> str:
     return PROCESSES[name][0] if name in PROCESSES else plain(name)
+
+
+def with_processes(text: str) -> str:
+    """With the names of known processes as formulae, each in one word."""
+    return re.sub(r"\w+", lambda word: process(word[0]).replace(" ", "\N{NO-BREAK SPACE}"), text)
+
+
+def nuisance(name: str) -> str:
+    kind, of = next(((name.removesuffix(f"_{key}"), key) for key in PROCESSES if name.endswith(f"_{key}")), (name, ""))
+    words = re.sub(r"(?<=efficiency)(\d)", r", cut \1", kind).replace("_", " ")
+    return f"{process(of)}: {words}" if of else words
 
 
 def process_colours(names: Iterable[str]) -> dict[str, str]:

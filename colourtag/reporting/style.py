@@ -67,9 +67,9 @@ def panels(
     return figure, axes
 
 
-def heading(figure: Figure, text: str) -> None:
+def heading(figure: Figure, text: str, size: float = 9) -> None:
     width, height = figure.get_size_inches()
-    figure.text(0.15 / width, 1 - 0.08 / height, text, va="top", size=9)
+    figure.text(0.15 / width, 1 - 0.08 / height, text, va="top", size=size)
 
 
 def split_off_ratio(ax: Axes) -> Axes:

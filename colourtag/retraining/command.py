@@ -28,7 +28,8 @@ FROM_THE_GENERATOR = (*PROVENANCE, "flavour_a", "flavour_b", "tag_weight")
 def _built_in(run: Run, names: Sequence[str] | None) -> list[Design]:
     known = designs()
     if names is None:
-        possible = [item for item in known.values() if run.with_role(item.signal) and run.with_role(item.background)]
+        suited = [item for item in known.values() if run.settings.b_tagging.weights or not item.for_measurement]
+        possible = [item for item in suited if run.with_role(item.signal) and run.with_role(item.background)]
         return possible or [known["cs"]]  # whose check names what the run lacks
     for name in names or [""]:
         if name not in known:

@@ -150,11 +150,13 @@ def _rows(
     kept = {}
     for leaf, (_, values) in leaves.items():
         values = values[rows].astype(SMALL_INTEGERS.get(leaf, values.dtype))
-        if rounded and leaf in KINEMATICS:
-            fraction, exponent = np.frexp(values)
-            values = np.ldexp(np.round(fraction * 2**ROUNDED_BITS), exponent - ROUNDED_BITS).astype(values.dtype)
-        kept[leaf] = Ragged(kept_offsets, values)
+        kept[leaf] = Ragged(kept_offsets, with_fewer_bits(values) if rounded and leaf in KINEMATICS else values)
     return kept
+
+
+def with_fewer_bits(values: np.ndarray) -> np.ndarray:
+    fraction, exponent = np.frexp(values)
+    return np.ldexp(np.round(fraction * 2**ROUNDED_BITS), exponent - ROUNDED_BITS).astype(values.dtype)
 
 
 def _is_needed(leaves: dict[str, Ragged], analyses: list[Settings], room: float) -> np.ndarray:

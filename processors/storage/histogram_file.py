@@ -22,6 +22,11 @@ WITH_LONG_OFFSETS = 1000  # added to the version of a record
 DATE = (2020 - 1995) << 26 | 1 << 22 | 1 << 17  # fixed, so that equal results give equal files
 ZLIB_LEVEL_1 = 101
 KEY, DIRECTORY, HEADER = struct.Struct(">ihiIhhqq"), struct.Struct(">hIIiiqqqh16s"), struct.Struct(">4siiqqiiiBiqih16s")
+Axis = hist.axis.Regular | hist.axis.Variable
+
+
+def _uneven_edges(axis: Axis) -> np.ndarray | None:
+    return axis.edges if isinstance(axis, hist.axis.Variable) else None
 
 
 def _text(text: str) -> bytes:
@@ -38,11 +43,11 @@ def _key(kind: str, name: str, stored: int, size: int, at: int, parent: int) -> 
 class _Shape:
     """A serialised histogram, cut open where its entries, values and variances lie."""
 
-    def __init__(self, name: str, axes: Sequence[hist.axis.Regular]) -> None:
+    def __init__(self, name: str, axes: Sequence[Axis]) -> None:
         size = int(np.prod([axis.extent for axis in axes]))
         entries, values, variances = np.array([0.123456789]), np.full(size, 0.23456789), np.full(size, 0.3456789)
         root_axes = [
-            to_TAxis(f"{xy}axis", axis.label, axis.size, *axis.edges[[0, -1]])
+            to_TAxis(f"{xy}axis", axis.label, axis.size, *axis.edges[[0, -1]], _uneven_edges(axis))
             for xy, axis in zip("xy", axes, strict=False)
         ]
         make, moments = (to_TH1x, 4) if len(axes) == 1 else (to_TH2x, 7)  # left at zero, ROOT works them out
@@ -92,8 +97,8 @@ class HistogramFile:
             self._directories[path] = _Directory(name, at, parent.at, at + len(key))
         return self._directories[path]
 
-    def add(self, folder: str, name: str, axes: Sequence[hist.axis.Regular], contents: np.ndarray) -> None:
-        """`contents` has the overflows, and a last axis of (value, variance)."""
+    def add(self, folder: str, name: str, axes: Sequence[Axis], contents: np.ndarray) -> None:
+        """`contents` has the overflows, and a last axis of (value, variance). `axes` must live as long as the file."""
         if (shape := self._shapes.get((name, id(axes)))) is None:
             shape = self._shapes[name, id(axes)] = _Shape(name, axes)
         directory, content = self._directory(folder), shape.serialised(contents)

@@ -157,6 +157,9 @@ class Publisher:
                 output["normalisation_uncertainty"] = {
                     sample.metadata.uncertainty(self.settings.systematics.normalisation)
                 }
+                if self.settings.channels.use and sample.metadata.role == "other" and sample.metadata.process:
+                    # Top quarks and the like are meant to differ from a tagger's jets. Signal and V+jets are checked.
+                    output["unfamiliar"] = dict.fromkeys(output["unfamiliar"], {"jets": 0, "beyond": {}})
                 accumulation.complete(output, self.settings)
                 self._write_histograms(histogram_file, sample, about, output)
                 samples[name], outputs[name] = about, _without_histograms(output)

@@ -17,7 +17,9 @@ from colourtag.models.training.taggers import designs
 @pytest.mark.parametrize("level", LEVELS)
 def test_shipped_taggers_do_on_new_events_what_their_cards_say(demo_run, paper_run, level):
     assert set(demo_run.taggers(level)) == set(designs())
-    for name in (name for name, design in designs().items() if design.background == "background"):
+    for name in (
+        name for name, design in designs().items() if design.background == "background" and not design.for_measurement
+    ):
         card = Tagger.load(SHIPPED / level / name).card
         like_its_own = paper_run if card.training["selection"]["labelling.method"] == "partons" else demo_run
         signal, background = (like_its_own.jets(sample, level) for sample in ("zh", "zbb"))

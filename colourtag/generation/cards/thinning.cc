@@ -11,7 +11,7 @@ namespace {
 // Above this pT the shower shapes the subjets. Below it lie the other parton collisions, which take most of the time.
 constexpr double EARLY_SCALE = 6;
 // A jet whose subjets are tagged this often is kept. No hard jet counts for less than these shares of that.
-constexpr double AMPLE_TAGGING = 0.03, LEAST_EARLY = 0.12, LEAST_LATE = 0.03;
+constexpr double AMPLE_TAGGING = 0.03, LEAST_EARLY = 0.12, LEAST_LATE = 0.05;
 constexpr double LEAST_KINEMATICS = 0.025;
 // No event is given more than this share of a job's weight.
 constexpr double HEAVIEST = 0.01;
@@ -19,28 +19,28 @@ constexpr int IN_A_DECAY = 5;  // Pythia asks again in each resonance's shower, 
 
 double ramp(double ratio, int steepness) { return pow(min(1., ratio), steepness); }
 
-struct Subjet {
-  double pt, rate;
-  int b_quarks;
-};
-
 // Roughly, how often the two hardest subjets around this axis will be tagged.
 double tagging(const Vec4& axis, const Event& partons, SlowJet& small) {
-  vector<Subjet> subjets;
+  // However heavy quarks lie in the jet now, their hadrons may end up in those two subjets.
+  int b_quarks = 0, c_quarks = 0;
+  for (int i = 1; i < partons.size(); ++i)
+    if (RRapPhi(partons[i].p(), axis) < 1.2) b_quarks += partons[i].idAbs() == 5, c_quarks += partons[i].idAbs() == 4;
+  double most = b_quarks > 1 ? 0.03 : b_quarks && c_quarks ? 0.007 : 0;
+
+  vector<double> pts, rates;
   for (int j = 0; j < small.sizeJet(); ++j) {
     if (RRapPhi(small.p(j), axis) > 0.9) continue;
-    int b = 0, c = 0;
-    for (int i : small.constituents(j)) b += partons[i].idAbs() == 5, c += partons[i].idAbs() == 4;
-    subjets.push_back({small.pT(j), b ? 0.7 : c ? 0.1 : 0.003, b});
+    double rate = 0.003;
+    for (int i : small.constituents(j))
+      rate = max(rate, partons[i].idAbs() == 5 ? 0.7 : partons[i].idAbs() == 4 ? 0.1 : 0);
+    pts.push_back(small.pT(j));
+    rates.push_back(rate);
   }
-  double most = 0;
-  for (size_t a = 0; a < subjets.size(); ++a) {
-    if (a < 2 && subjets[a].b_quarks > 1) most = max(most, 0.02);  // the two may yet move apart
-    for (size_t b = a + 1; b < subjets.size(); ++b) {
-      double rival = b == 1 ? 10 : subjets[a == 0 ? 1 : 0].pt;
-      most = max(most, subjets[a].rate * subjets[b].rate * ramp(subjets[b].pt / rival, 4));
+  for (size_t a = 0; a < pts.size(); ++a)
+    for (size_t b = a + 1; b < pts.size(); ++b) {
+      double rival = b == 1 ? 10 : pts[a == 0 ? 1 : 0];
+      most = max(most, rates[a] * rates[b] * ramp(pts[b] / rival, 4));
     }
-  }
   return most;
 }
 

@@ -23,6 +23,7 @@ class Design(NamedTuple):
     members: int = 1  # networks whose logits are averaged
     signal: str = "signal"  # this and the next two are roles of samples
     background: str = "background"
+    for_measurement: bool = False  # against all processes, as b-tagging by weights mixes them in the signal regions
     side_classes: tuple[str, ...] = ()  # a network learns to tell these too, where the run has them
     uses_variants: bool = False  # it also learns from other showers and pile-up
     invariance: float = 0.0  # the penalty on scoring those differently

@@ -41,6 +41,13 @@ BEST = Design(
 )
 DECLARED = [
     BEST,
+    BEST._replace(
+        name="best_vh",
+        description="As `best`, trained against all backgrounds of the VH measurement",
+        for_measurement=True,
+        side_classes=(),
+        members=2,
+    ),
     # The quantile map is fitted to the training jets, so overtraining would tilt it.
     BEST._replace(
         name="mass_blind",

@@ -36,6 +36,16 @@ def test_a_sample_with_no_entry_adds_the_variance_of_one_event():
     assert category.templates["common"].variance.sum() == pytest.approx(3000 + 20**2)
 
 
+def test_regions_share_that_event():
+    full, empty = np.full((4, 30), 100.0), np.zeros((4, 30))
+    processes = {
+        "common": Process(False, False, [Filled("common", full, full, {}, 1.0, regions=2)], {}),
+        "rare": Process(False, False, [Filled("rare", empty, empty, {}, 20.0, regions=2)], {}),
+    }
+    found = templates.categories(processes, ["pass_a", "fail_a", "pass_b", "fail_b"], EDGES)
+    assert found["pass_a"].variances["rare"].sum() + found["pass_b"].variances["rare"].sum() == pytest.approx(20**2)
+
+
 def test_a_variation_never_leaves_an_empty_template():
     shapes = {"scale": (np.zeros((1, 30)), np.eye(30)[None, 4])}
     processes = {"common": process(np.linspace(1, 299, 3000), np.ones(3000))}
