@@ -40,7 +40,8 @@ def _draw_stack(ax: Axes, stack: Stack, counts: np.ndarray, edges: np.ndarray, c
         )
         panel.errorbar(centres, counts / unit, np.sqrt(counts) / unit, fmt="ko", ms=2.5, linewidth=0.9, label="Data")
     ax.set(ylabel="Events / GeV", xlim=edges[[0, -1]], ylim=(0, None))
-    ratio.set(ylabel="Data / model", xlim=edges[[0, -1]], ylim=(0.35, 1.65), yticks=[0.5, 1, 1.5])
+    ratio.set_ylabel("Data / model", size=8)
+    ratio.set(xlim=edges[[0, -1]], ylim=(0.35, 1.65), yticks=[0.5, 1, 1.5])
     return ratio
 
 
