@@ -70,7 +70,7 @@ def vh(options: argparse.Namespace, scratch: Path) -> None:
     }
     peer, own = per_event(jobs, options.vh, options.repeats).values()
     rows = {
-        path.stem: [f"{p:.0f}", f"{o:.0f} ({p / o:.2f}×)"] for path, p, o in zip(options.vh, peer, own, strict=True)
+        str(path): [f"{p:.0f}", f"{o:.0f} ({p / o:.2f}×)"] for path, p, o in zip(options.vh, peer, own, strict=True)
     }
     show("CPU µs an event at reco level", list(jobs), rows)
 

@@ -30,14 +30,17 @@ def _selection(page: Page, run: Run) -> None:
     expected = f"expected at {run.settings.normalisation.luminosity_fb:g}/fb"
     caption = f"Events left after each step, and {expected}. The efficiency is weighted, and b-tagging is {tagging}."
     page.table("cutflow", tables.cutflow(run), caption)
-    page.table("regions", tables.regions(run), f"Events {expected} in each region, as simulated and at any mass.")
+    caption = f"Events {expected} in each region, at any mass. V+jets includes V+bb, which the fit counts once."
+    page.table("regions", tables.regions(run), caption)
     if "preselection" in next(iter(run.cutflow.values()))[run.levels[0]]:
         page.text(
             "The pre-selection drops events that cannot pass, so the jet_pt and jet_rapidity columns count fewer "
             "events than those cuts alone keep. The selected events are the same. Set preselection = false to see all."
         )
     if skims := [name for name, metadata in run.samples.items() if metadata.skim_jet_pt]:
-        page.text(f"These samples hold only events likely to pass, which raises their efficiency: {', '.join(skims)}.")
+        page.text(
+            f"These samples hold only events likely to pass, so their cutflows are not whole: {', '.join(skims)}."
+        )
     skipped = "Bad files that were skipped. Yields are normalised to the events read."
     page.table("skipped_files", run.info["skipped_files"], skipped)
     page.table("duplicate_files", run.info["duplicate_files"], "Files that are copies of others, and count once.")
