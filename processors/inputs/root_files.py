@@ -14,12 +14,12 @@ from colourtag.analysis.arrays import Ragged
 from colourtag.common import internals
 from colourtag.common.errors import BadFileError, blaming
 from colourtag.processors.inputs.access import PARALLEL_REQUESTS, RetryingSource, remote_options
-from colourtag.processors.inputs.leaves import Collections, Needs, grouped
+from colourtag.processors.inputs.leaves import Collections, Leaf, Needs, grouped
 from colourtag.processors.inputs.samples import is_remote
 
 # Of uncompressed leaves. This bounds a worker's memory whatever the events hold; each batch costs 5 ms a level.
 BATCH_BYTES = 96 * 2**20
-BATCH_EVENTS = 2500
+BATCH_EVENTS, SKIM_BATCH_EVENTS = 2500, 1000  # most of a skim's events are clustered and measured
 DAMAGED_OFFSETS = "a basket's entry offsets are damaged"
 
 
@@ -109,7 +109,8 @@ class DelphesFile:
         fetch = self._threads.map if is_remote(self.path) else map
         self._readers = {leaf: LeafReader(branch, fetch) for leaf, branch in branches.items()}
         per_event = sum(branch.member("fTotBytes") for branch in branches.values()) / max(self.entries, 1)
-        self._batch = int(np.clip(BATCH_BYTES // max(per_event, 1), 1, BATCH_EVENTS))
+        most = SKIM_BATCH_EVENTS if Leaf("skim", "ID") in branches else BATCH_EVENTS
+        self._batch = int(np.clip(BATCH_BYTES // max(per_event, 1), 1, most))
 
     def read(self, start: int, stop: int) -> Collections:
         """The arrays stay valid until the next call."""

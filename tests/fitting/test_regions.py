@@ -1,6 +1,7 @@
 """The `vh` analysis and its fit, on the events of `colourtag demo vh`."""
 
 import json
+import shutil
 
 import awkward as ak
 import numpy as np
@@ -12,13 +13,17 @@ from support import DEMO, FAULTS, run
 import colourtag
 from colourtag.analysis.statistics import metrics
 from colourtag.analysis.statistics.likelihood import Likelihood
+from colourtag.models.tagger import SHIPPED
 
 TWO_LEPTONS = FAULTS / "zh_two_leptons.root"
 
 
 @pytest.fixture(scope="module")
 def measured(tmp_path_factory):
-    finished = run(DEMO / "vh" / "samples.json", tmp_path_factory.mktemp("vh"), "vh", level="reco", models="shipped")
+    folder = tmp_path_factory.mktemp("vh")
+    for name in ("best", "best_vh", "mass_blind"):  # a fit compares all of a run's taggers
+        shutil.copytree(SHIPPED / "reco" / name, folder / "models" / "reco" / name)
+    finished = run(DEMO / "vh" / "samples.json", folder / "run", "vh", level="reco", models=folder / "models")
     return finished, colourtag.fit(finished)
 
 
