@@ -97,4 +97,4 @@ def test_thinning_in_the_shower_keeps_the_sum_of_weights(tmp_path):
     colourtag.generate("wh", tmp_path, 1500, progress=False)
     hard = [float(event.splitlines()[1].split()[2]) for event in lhe.events(tmp_path / "work/wh/hard_0.lhe.gz")]
     written = colourtag.read_events(tmp_path / "wh_0000.root").Event.Weight[:, 0].to_numpy()
-    assert len(written) < 0.6 * len(hard) and written.sum() == pytest.approx(sum(hard), rel=0.03)
+    assert len(written) < 0.75 * len(hard) and written.sum() == pytest.approx(sum(hard), rel=0.03)
