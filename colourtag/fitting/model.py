@@ -101,15 +101,18 @@ class Model:
         yields = process.nominal.sum(axis=1).reshape(-1, len(cuts.names))
         for nuisance, factors in self._scalings(name, 0.0 if floats else simulated.uncertainty).items():
             process.rates[nuisance] = np.tile(factors, (yields.size, 1))
-        sizes = self.settings.systematics
-        size = None if simulated.is_signal or simulated.variants else sizes.background_tagger_efficiency
-        for number, moved in enumerate(
-            templates.migrations(yields, sizes.tagger_efficiency if size is None else size), 1
-        ):
+        for number, moved in enumerate(templates.migrations(yields, self._tagger_uncertainty(simulated)), 1):
             process.rates[f"tagger_efficiency{number if number > 1 else ''}_{name}"] = moved
         for variant, parts in simulated.variants.items() if cuts.values else ():
             process.rates[f"{identifier(variant)}_{name}"] = self._as_in(parts, yields, simulated, cuts)
         return process
+
+    def _tagger_uncertainty(self, simulated: Simulated) -> float:
+        """A background with a variant has the other shower's difference as a nuisance already."""
+        sizes = self.settings.systematics
+        if simulated.is_signal or simulated.variants or sizes.background_tagger_efficiency is None:
+            return sizes.tagger_efficiency
+        return sizes.background_tagger_efficiency
 
     def _scalings(self, process: str, normalisation: float) -> dict[str, list[float]]:
         sizes, found = self.settings.systematics.model_copy(update={"normalisation": normalisation}), {}
