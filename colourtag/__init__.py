@@ -6,19 +6,19 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from colourtag.analysis.observables import Observable as Observable
     from colourtag.common.errors import ColourtagError as ColourtagError
-    from colourtag.demonstration import demo as demo
-    from colourtag.fitting.command import fit as fit
-    from colourtag.generation.chain import generate as generate
     from colourtag.processors.constituent_arrays import tag_constituents as tag_constituents
     from colourtag.processors.jet_arrays import lazy_jets as lazy_jets
     from colourtag.processors.jet_arrays import read_events as read_events
     from colourtag.processors.jet_arrays import tag_jets as tag_jets
     from colourtag.processors.processor import JetProcessor as JetProcessor
     from colourtag.processors.storage.run_folder import Run as Run
-    from colourtag.reporting.command import report as report
-    from colourtag.retraining.command import train as train
-    from colourtag.running import run as run
-    from colourtag.skimming import skim as skim
+    from colourtag.workflows.demo import demo as demo
+    from colourtag.workflows.fit import fit as fit
+    from colourtag.workflows.generate import generate as generate
+    from colourtag.workflows.report import report as report
+    from colourtag.workflows.run import run as run
+    from colourtag.workflows.skim import skim as skim
+    from colourtag.workflows.train import train as train
 
 # Imported on first use: the libraries behind them take seconds to load, which `--help` should not wait for.
 _HOMES = {
@@ -26,17 +26,17 @@ _HOMES = {
     "JetProcessor": "processors.processor",
     "Observable": "analysis.observables",
     "Run": "processors.storage.run_folder",
-    "demo": "demonstration",
-    "fit": "fitting.command",
-    "generate": "generation.chain",
+    "demo": "workflows.demo",
+    "fit": "workflows.fit",
+    "generate": "workflows.generate",
     "lazy_jets": "processors.jet_arrays",
     "read_events": "processors.jet_arrays",
-    "report": "reporting.command",
-    "run": "running",
-    "skim": "skimming",
+    "report": "workflows.report",
+    "run": "workflows.run",
+    "skim": "workflows.skim",
     "tag_constituents": "processors.constituent_arrays",
     "tag_jets": "processors.jet_arrays",
-    "train": "retraining.command",
+    "train": "workflows.train",
 }
 __all__ = list(_HOMES)
 

@@ -1,3 +1,3 @@
-from colourtag.cli import main
+from colourtag.cli.main import main
 
 main()

@@ -148,7 +148,7 @@ def test_existing_cluster(stock, tmp_path, monkeypatch):
 
 def test_help_and_run_import_no_more_than_they_need(tmp_path):
     script = (
-        "import sys, colourtag.cli\nassert 'numpy' not in sys.modules\n"
+        "import sys, colourtag.cli.main\nassert 'numpy' not in sys.modules\n"
         "import os, signal\nbefore = dict(os.environ), signal.getsignal(signal.SIGINT)\n"
         "import colourtag.processors.execution.condor, uproot\nassert signal.getsignal(signal.SIGINT) == before[1]\n"
         f"colourtag.run({str(STOCK)!r}, 'out')\nassert uproot.ZLIB(1).library == 'zlib'"

@@ -7,9 +7,9 @@ from support import DATA, DEFAULT, STOCK, command, run
 
 import colourtag
 from colourtag import ColourtagError
-from colourtag.generation import jobs, lhe, listing, programs
-from colourtag.generation.processes import source_of
-from colourtag.generation.recipe import Recipe
+from colourtag.simulation import jobs, lhe, listing, programs
+from colourtag.simulation.processes import source_of
+from colourtag.simulation.recipe import Recipe
 
 
 def test_missing_programs_are_explained(tmp_path, monkeypatch):

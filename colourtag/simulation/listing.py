@@ -7,8 +7,8 @@ from typing import Any
 
 from colourtag.common.files import write_json
 from colourtag.common.typed_files import read_json
-from colourtag.generation.herwig import PDF_SETS
-from colourtag.generation.recipe import Recipe
+from colourtag.simulation.herwig import PDF_SETS
+from colourtag.simulation.recipe import Recipe
 
 # Lower cuts on the pT that a jet has, or recoils against, by the names of MadGraph and Pythia.
 PT_CUTS = ("ptj", "ptj1min", "xptj", "ptb", "xptb", "misset", "ptllmin", "ptheavy", "pthatmin", "leptons_pt")

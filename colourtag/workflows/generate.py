@@ -19,14 +19,14 @@ from colourtag.common.processes import own_processes
 from colourtag.common.progress import progress_bar
 from colourtag.common.typed_files import read_json, read_text
 from colourtag.common.validation import validated
-from colourtag.generation import herwig, jobs, lhe, listing, madgraph, thinning
-from colourtag.generation.processes import Source, source_of
-from colourtag.generation.programs import MADGRAPH, card, find
-from colourtag.generation.recipe import Recipe, thins_in_shower
 from colourtag.processors.configuration import Config
 from colourtag.processors.inputs.samples import Metadata
 from colourtag.processors.inputs.skims import write_skim
-from colourtag.skimming import analyses_of
+from colourtag.simulation import herwig, jobs, lhe, listing, madgraph, thinning
+from colourtag.simulation.processes import Source, source_of
+from colourtag.simulation.programs import MADGRAPH, card, find
+from colourtag.simulation.recipe import Recipe, thins_in_shower
+from colourtag.workflows.skim import analyses_of
 
 EVENTS_PER_BATCH = 50_000  # MadGraph falls short of much larger requests
 EVENTS_PER_JOB, THINNED_PER_JOB = 2500, 25_000

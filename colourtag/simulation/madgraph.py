@@ -6,10 +6,10 @@ from pathlib import Path
 
 from colourtag.common.errors import ColourtagError
 from colourtag.common.files import remove, whole
-from colourtag.generation import lhe
-from colourtag.generation.processes import BuiltIn
-from colourtag.generation.programs import MADGRAPH, card, find
-from colourtag.generation.recipe import Recipe
+from colourtag.simulation import lhe
+from colourtag.simulation.processes import BuiltIn
+from colourtag.simulation.programs import MADGRAPH, card, find
+from colourtag.simulation.recipe import Recipe
 
 HIGGS_MASS, HIGGS_WIDTH = 125.0, 6.382339e-3
 OWN_CUT = "leptons_pt"  # made by cards/sampling.f

@@ -6,8 +6,8 @@ from typing import Annotated
 from typer import Argument, Option
 
 import colourtag
-from colourtag.commands import terminal
-from colourtag.commands.options import Output, Overwrite, Workers
+from colourtag.cli import terminal
+from colourtag.cli.options import Output, Overwrite, Workers
 
 
 def run(

@@ -6,12 +6,12 @@ from typing import Any
 from colourtag.common.errors import ColourtagError
 from colourtag.common.files import PathLike
 from colourtag.common.validation import suggestion
-from colourtag.fitting.command import fit
 from colourtag.processors.storage.run_folder import Run
-from colourtag.reporting.command import report
-from colourtag.running import run
+from colourtag.workflows.fit import fit
+from colourtag.workflows.report import report
+from colourtag.workflows.run import run
 
-EVENTS = Path(__file__).parent / "demo_events"
+EVENTS = Path(__file__).parent.parent / "demo_events"
 # For each analysis its events, and the levels that they serve.
 DEMOS = {"default": (EVENTS, "both"), "paper": (EVENTS, "both"), "vh": (EVENTS / "vh", "reco")}
 

@@ -9,8 +9,8 @@ from typing import Literal
 from colourtag.common.errors import ColourtagError
 from colourtag.common.typed_files import read_text
 from colourtag.common.validation import Strict, suggestion
-from colourtag.generation import lhe
-from colourtag.generation.programs import card
+from colourtag.simulation import lhe
+from colourtag.simulation.programs import card
 
 MADGRAPH_SUFFIXES, PYTHIA_SUFFIXES, LHE_SUFFIXES = (".mg5", ".dat", ".txt"), (".cmnd",), (".lhe", ".lhe.gz")
 

@@ -5,8 +5,8 @@ from typing import Annotated
 from typer import Option
 
 import colourtag
-from colourtag.commands import terminal
-from colourtag.commands.options import Output, RunFolder, Seed, Workers, listed
+from colourtag.cli import terminal
+from colourtag.cli.options import Output, RunFolder, Seed, Workers, listed
 
 
 def train(

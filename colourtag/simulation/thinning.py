@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from colourtag.common.errors import ColourtagError
-from colourtag.generation.programs import CARDS, find
+from colourtag.simulation.programs import CARDS, find
 
 LIBRARY = "job.thinning.so"
 COMMANDS = f"Init:plugins = {{./{LIBRARY}::Thinning}}\n"

@@ -6,9 +6,9 @@ from typing import Annotated
 from typer import Argument
 
 import colourtag
-from colourtag.commands import terminal
-from colourtag.commands.fit import show_fit
-from colourtag.commands.options import Output, Overwrite
+from colourtag.cli import terminal
+from colourtag.cli.fit import show_fit
+from colourtag.cli.options import Output, Overwrite
 
 
 def demo(

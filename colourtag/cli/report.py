@@ -5,8 +5,8 @@ from typing import Annotated
 from typer import Option
 
 import colourtag
-from colourtag.commands import terminal
-from colourtag.commands.options import RunFolder, listed
+from colourtag.cli import terminal
+from colourtag.cli.options import RunFolder, listed
 
 
 def report(

@@ -6,7 +6,7 @@ from typing import Any, Literal
 from pydantic import Field, field_validator
 
 from colourtag.common.validation import Name, Strict
-from colourtag.generation.processes import Source
+from colourtag.simulation.processes import Source
 
 LARGEST_SEED = 900_000_000  # that both Pythia and MadGraph take
 LARGEST_TEV = 200

@@ -6,8 +6,8 @@ from typing import Annotated, Any
 from typer import Option, echo
 
 import colourtag
-from colourtag.commands import terminal
-from colourtag.commands.options import RunFolder
+from colourtag.cli import terminal
+from colourtag.cli.options import RunFolder
 from colourtag.common.errors import ColourtagError
 
 

@@ -6,7 +6,7 @@ import shutil
 from pathlib import Path
 
 from colourtag.common.errors import ColourtagError
-from colourtag.generation.programs import DELPHES, HERWIG, card, find
+from colourtag.simulation.programs import DELPHES, HERWIG, card, find
 
 # Herwig does not start without these sets. Beside each is the grid of Pythia's that can stand in for it.
 PDF_SETS = {"CT14lo": "NNPDF31_lo_as_0118", "CT14nlo": "NNPDF31_nlo_as_0118_luxqed"}

@@ -8,7 +8,7 @@ import typer
 from typer import Option
 
 import colourtag
-from colourtag.commands import demo, fit, generate, report, run, skim, train
+from colourtag.cli import demo, fit, generate, report, run, skim, train
 from colourtag.common import internals
 from colourtag.common.errors import ColourtagError
 

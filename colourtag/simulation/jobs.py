@@ -8,9 +8,9 @@ import uproot
 
 from colourtag.common.errors import ColourtagError
 from colourtag.common.files import remove
-from colourtag.generation import herwig, lhe, thinning
-from colourtag.generation.programs import DELPHES, card, find
-from colourtag.generation.recipe import Recipe
+from colourtag.simulation import herwig, lhe, thinning
+from colourtag.simulation.programs import DELPHES, card, find
+from colourtag.simulation.recipe import Recipe
 
 ATTEMPTS = 4
 LEAST_SHOWERED = 0.95  # the shower gives up on a few events, and Delphes reports success however many it wrote

@@ -5,8 +5,8 @@ from typing import Annotated
 from typer import Argument, Option
 
 import colourtag
-from colourtag.commands import terminal
-from colourtag.commands.options import Output, SkimConfigs, Workers
+from colourtag.cli import terminal
+from colourtag.cli.options import Output, SkimConfigs, Workers
 
 
 def skim(

@@ -1,0 +1,1 @@
+"""What each command does, as a Python function: it reads, calls the other folders, and writes."""
