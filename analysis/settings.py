@@ -22,6 +22,7 @@ ANALYSES: dict[str, dict[str, dict[str, Any]]] = {
         "systematics": {"background_tagger_efficiency": 0.6},  # what Herwig changes it by
         "fit": {
             "signal_efficiency": (0.5, 0.8),
+            "mass_shifts": True,
             "floating": ("ttbar", "Wjets_heavy", "Zjets_heavy"),
             "cross_check": ("WZ", "ZZ"),
         },

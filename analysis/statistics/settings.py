@@ -20,6 +20,7 @@ class Fit(Strict, frozen=True):
     mass_range: tuple[NonNegative, NonNegative] = (50.0, 200.0)
     bins: int = Field(default=15, ge=1, le=100)
     b_tagging_efficiency: float = Field(default=0.7, gt=0, le=1)
+    mass_shifts: bool = False
     floating: tuple[str, ...] = ()
     cross_check: tuple[str, ...] = ()
     b_pairs: tuple[tuple[str, str], ...] = (("Wjets", "Wbb"), ("Zjets", "Zbb"))

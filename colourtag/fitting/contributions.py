@@ -8,17 +8,16 @@ import numpy as np
 import pyarrow as pa
 
 from colourtag.analysis.objects.subjets import BOTTOM, CHARM
-from colourtag.analysis.selection import regions
-from colourtag.analysis.settings import BTagging, Settings
+from colourtag.analysis.outline import NuisanceOutline
+from colourtag.analysis.settings import Settings
 from colourtag.analysis.statistics.metrics import quantiles
-from colourtag.analysis.systematics import NOMINAL, in_use, variations_of
+from colourtag.analysis.systematics import NOMINAL
+from colourtag.common.errors import ColourtagError
 from colourtag.models import tables
-from colourtag.processors.accumulation import is_first_of_event
 from colourtag.processors.storage.run_folder import Run, alternative_factors
 
 # From the flavours of a and b: whether each jet is of this kind.
 Flavours = Callable[[np.ndarray, np.ndarray], np.ndarray]
-TAGGED_FLAVOURS = {"b_tagging": "b", "c_tagging": "c", "light_tagging": "light"}  # by their nuisances
 
 
 def any_flavours(a: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -63,55 +62,62 @@ class SampleReader:
     def __init__(self, run: Run, settings: Settings, discriminants: Sequence[str]) -> None:
         self.run, self.settings = run, settings
         wanted = ["weight", "jet_rank", settings.fit.mass, *discriminants, "flavour_a", "flavour_b"]
-        if settings.b_tagging.weights:
-            wanted += ["pt_a", "pt_b", *regions.COLUMNS]
-        if in_use(settings.systematics, "reweights"):
+        if "event_weights" in settings.systematics.variations:
             wanted.append("alternative_weights")
         stored = run.column_names(settings.fit.level)
         self.columns = [name for name in wanted if name in stored]
+        self.efficiency = 1.0 if run.outline.tags_by_flavour else settings.fit.b_tagging_efficiency**2
 
     def contribution(self, sample: str, flavours: Flavours = any_flavours, factor: float = 1.0) -> Contribution:
         scale = factor * self.run.scale(sample, self.settings.normalisation.luminosity_fb)
+        level = self.settings.fit.level
 
-        def entries(variation: str) -> Entries:
-            table = self._events(sample, variation, flavours)
-            return Entries(table, table["weight"].to_numpy() * scale, self._shares(table, self.settings.b_tagging))
+        def entries(variation: str, table_variation: str) -> Entries:
+            table = self.run.table(sample, level, self.columns, table_variation)
+            kept = self._kept(table, flavours)
+            table = table.filter(kept).combine_chunks()
+            shares = self.efficiency * self.run.region_factors(sample, level, variation)[:, kept]
+            return Entries(table, table["weight"].to_numpy() * scale, shares)
 
-        nominal, sizes = entries(NOMINAL), self.settings.systematics
-        shapes = {item.name: list(map(entries, variations_of(item, sizes))) for item in in_use(sizes, "moves")}
-        shapes = self._without_reclustering(nominal) | shapes
+        nominal = entries(NOMINAL, NOMINAL)
+        shapes = self._mass_shifts(nominal)
+        for nuisance in self.run.outline.nuisances:
+            if nuisance.kind == "kinematic":
+                shapes[nuisance.name] = [entries(name, name) for name in nuisance.variations]
+            else:
+                varied = [entries(name, NOMINAL) for name in nuisance.variations]
+                shapes[nuisance.name] = self._resized(nuisance, nominal, varied)
         other_weights = scale * self._alternative_weights(sample, nominal.table)
         return Contribution(sample, nominal, shapes, other_weights, self._event_weight(sample, nominal, scale))
 
-    def _events(self, sample: str, variation: str, flavours: Flavours) -> pa.Table:
-        table = self.run.table(sample, self.settings.fit.level, self.columns, variation)
-        if self.settings.b_tagging.weights:
+    def _kept(self, table: pa.Table, flavours: Flavours) -> np.ndarray:
+        if self.run.outline.tags_by_flavour:
             a, b = table["flavour_a"].to_numpy(), table["flavour_b"].to_numpy()
         else:  # the fit tags both as b
             a = b = np.full(len(table), BOTTOM)
-        return table.filter(is_first_of_event(table) & flavours(a, b)).combine_chunks()
+        is_first = table["jet_rank"].to_numpy() == 0 if "jet_rank" in self.columns else True
+        return is_first & flavours(a, b)
 
-    def _shares(self, table: pa.Table, rates: BTagging) -> np.ndarray:
-        if not rates.weights:
-            return np.full((1, len(table)), self.settings.fit.b_tagging_efficiency**2)
-        a, b = (
-            regions.tagging_rates(table[f"flavour_{n}"].to_numpy(), table[f"pt_{n}"].to_numpy(), rates) for n in "ab"
-        )
-        by_region = regions.region_shares(lambda name: tables.column(table, name), self.settings.channels, rates)
-        return a * b * np.array(list(by_region.values()) or [np.ones(len(table))])
+    def _resized(self, nuisance: NuisanceOutline, nominal: Entries, varied: list[Entries]) -> list[Entries]:
+        """At the size that the fit's settings ask for, by a parabola through the stored variations."""
+        if nuisance.size is None or (size := getattr(self.settings.systematics, nuisance.name)) == nuisance.size:
+            return varied
+        if nuisance.size == 0:
+            raise ColourtagError(f"{self.run.path}: was made with systematics.{nuisance.name} = 0; repeat the run")
+        up, down = (entries.shares for entries in varied)
+        slope = (up - down) / 2
+        curvature = (up + down) / 2 - nominal.shares
+        steps = (size / nuisance.size, -size / nuisance.size)
+        return [nominal._replace(shares=nominal.shares + step * slope + step**2 * curvature) for step in steps]
 
-    def _without_reclustering(self, nominal: Entries) -> dict[str, list[Entries]]:
-        """The variations that follow from the nominal jets."""
-        sizes, rates, shapes = self.settings.systematics, self.settings.b_tagging, {}
-        for nuisance, flavour in TAGGED_FLAVOURS.items() if rates.weights else ():
-            size, rate = getattr(sizes, nuisance), np.array(getattr(rates, flavour))
-            varied = (rates.model_copy(update={flavour: (rate * (1 + sign * size)).clip(0, 1)}) for sign in (1, -1))
-            shapes[nuisance] = [nominal._replace(shares=self._shares(nominal.table, other)) for other in varied]
-        if self.settings.channels.use:
-            scale, smear = sizes.energy_scale, sizes.mass_resolution
-            shapes["energy_scale"] = [nominal._replace(mass_factors=(1 + sign * scale,)) for sign in (1, -1)]
-            shapes["mass_resolution"] = [nominal._replace(mass_factors=(1 - smear, 1 + smear))]
-        return shapes
+    def _mass_shifts(self, nominal: Entries) -> dict[str, list[Entries]]:
+        if not self.settings.fit.mass_shifts:
+            return {}
+        scale, smear = self.settings.systematics.energy_scale, self.settings.systematics.mass_resolution
+        return {
+            "energy_scale": [nominal._replace(mass_factors=(1 + sign * scale,)) for sign in (1, -1)],
+            "mass_resolution": [nominal._replace(mass_factors=(1 - smear, 1 + smear))],
+        }
 
     def _alternative_weights(self, sample: str, table: pa.Table) -> np.ndarray:
         """Without those that the generator leaves at zero."""
@@ -125,8 +131,8 @@ class SampleReader:
         """Half of the yield is in heavier events than this. Without any selected, it is typical of all events."""
         if (sizes := np.abs(nominal.tagged)).any():
             return float(quantiles(sizes, sizes, [0.5])[0])
-        about, rates = self.run.info["samples"][sample], self.settings.b_tagging
-        rate = np.max(rates.b) if rates.weights else self.settings.fit.b_tagging_efficiency
+        about = self.run.info["samples"][sample]
+        rate = self.settings.fit.b_tagging_efficiency
         return float(scale * rate**2 * about["sum_squared_weights"] / about["sum_weights"])
 
 

@@ -6,12 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from colourtag.analysis.selection.regions import regions
 from colourtag.analysis.settings import Settings
 from colourtag.analysis.statistics import metrics, templates
 from colourtag.analysis.statistics.metrics import Scored
 from colourtag.analysis.statistics.templates import Category, Filled, Process
-from colourtag.analysis.systematics import systematics, variations_of
 from colourtag.common.errors import ColourtagError
 from colourtag.fitting.contributions import Contribution, Entries, SampleReader, identifier
 from colourtag.fitting.processes import Simulated, simulated_processes
@@ -55,7 +53,7 @@ class Model:
         names = [name for name in (*run.taggers(fit.level), fit.tagger) if name != NO_TAGGER]
         self.columns = {name: run.discriminant(name, fit.level) for name in names}
         self.processes = simulated_processes(SampleReader(run, settings, list(self.columns.values())))
-        self.regions = regions(settings.channels)
+        self.regions = {region.name: region for region in run.outline.regions}
         self.edges = np.linspace(*fit.mass_range, fit.bins + 1)
 
     def cuts(self, name: str, given: float | Sequence[float] | None = None) -> Cuts:
@@ -115,13 +113,15 @@ class Model:
         return sizes.background_tagger_efficiency
 
     def _scalings(self, process: str, normalisation: float) -> dict[str, list[float]]:
-        sizes, found = self.settings.systematics.model_copy(update={"normalisation": normalisation}), {}
-        for item in systematics().values():
-            is_a_shape = item.name == "b_tagging" and self.settings.b_tagging.weights
-            if item.kind == "scales" and not is_a_shape:
-                name = f"{item.name}_{process}" if item.per_process else item.name
-                found[name] = list(variations_of(item, sizes).values())
-        return found
+        def factors(size: float, power: int = 1) -> list[float]:
+            down = 1 - size if size <= 0.5 else 1 / (1 + 2 * size)  # so that it stays positive
+            return [(1 + size) ** power, down**power]
+
+        sizes = self.settings.systematics
+        scalings = {"luminosity": factors(sizes.luminosity), f"normalisation_{process}": factors(normalisation)}
+        if not self.run.outline.tags_by_flavour:
+            scalings["b_tagging"] = factors(sizes.b_tagging, power=2)  # two subjets
+        return scalings
 
     def _as_in(self, variant: list[Contribution], yields: np.ndarray, simulated: Simulated, cuts: Cuts) -> np.ndarray:
         """Factors (up, down) that share each region's events among the categories as another simulation does.

@@ -9,8 +9,6 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from colourtag.analysis.selection.channels import channels
-from colourtag.analysis.selection.regions import Region
 from colourtag.fitting.model import NO_TAGGER, Cuts, Model
 from colourtag.fitting.stacks import Stack
 from colourtag.reporting import labels
@@ -18,12 +16,6 @@ from colourtag.reporting.style import BLUE, ORANGE, heading, panels, split_off_r
 
 BAND = {"fill": True, "facecolor": "none", "hatch": "////", "edgecolor": "0.3", "linewidth": 0}
 MOST_RANKED = 20
-
-
-def _region_label(region: Region) -> str:
-    low, high = region.vector_pt
-    pt = f"$p_T^V$ > {low:g} GeV" if np.isinf(high) else f"$p_T^V$ {low:g}–{high:g} GeV"
-    return ", ".join(filter(None, [channels()[region.channel].label, pt, region.part.label]))
 
 
 def _draw_stack(ax: Axes, stack: Stack, counts: np.ndarray, edges: np.ndarray, colours: Mapping[str, str]) -> Axes:
@@ -69,7 +61,7 @@ def stacked(
             shown["Asimov data"] = shown.pop("Data")
         axes[-1].axis("off")
         axes[-1].legend(shown.values(), shown.keys(), loc="center left", fontsize=10, title=title, borderaxespad=-2)
-        where = [_region_label(model.regions[region])] if region else []
+        where = [model.regions[region].label] if region else []
         conditions = [labels.conditions(model.run), f"{results['luminosity_fb']:g} fb$^{{-1}}$", *where]
         heading(figure, "; ".join(conditions))
         yield region, figure

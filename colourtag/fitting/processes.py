@@ -79,7 +79,7 @@ def _by_flavour(
         stand_ins = [reader.contribution(sample, b_pair) for sample in dedicated]
         rate, own_rate = _rate(reader.run, process, pairs), _rate(reader.run, process, stand_ins)
         pairs = [reader.contribution(sample, b_pair, rate / own_rate) for sample in dedicated]
-    if not reader.settings.b_tagging.weights:
+    if not reader.run.outline.tags_by_flavour:
         return {process: pairs}
     mixed, lights = ([reader.contribution(sample, kind) for sample in inclusive] for kind in (other_heavy, light))
     return {f"{process}_heavy": pairs + mixed, f"{process}_light": lights}

@@ -12,22 +12,18 @@ def cut_in_words(name: str, cuts: Cuts) -> str:
     return f"{name} {'>' if cuts.sign > 0 else '<'} {', '.join(f'{value:.3g}' for value in cuts.values)}"
 
 
-def b_tagging_in_words(settings: Settings) -> str:
-    rates = settings.b_tagging
-    if not rates.weights:
-        kind = "the two hardest subjets" if settings.labelling.method == "leading" else "two true b-subjets"
-        return f"{kind}, each tagged at {settings.fit.b_tagging_efficiency:.0%}, and no mistags"
-    if rates.pt_edges:
-        return "by weights for b, charm and light subjets, which depend on pT"
-    return "by weights: {:.3g}% for b, {:.3g}% for charm and {:.3g}% for light subjets".format(
-        *(100 * (rate[0] if isinstance(rate, tuple) else rate) for rate in (rates.b, rates.c, rates.light))
-    )
+def b_tagging_in_words(settings: Settings, tags_by_flavour: bool) -> str:
+    if tags_by_flavour:
+        return "by weights for b, charm and light subjets"
+    kind = "the two hardest subjets" if settings.labelling.method == "leading" else "two true b-subjets"
+    return f"{kind}, each tagged at {settings.fit.b_tagging_efficiency:.0%}, and no mistags"
 
 
 def scope(model: Model) -> str:
     """What must stand beside any significance."""
     backgrounds = ", ".join(name for name, process in model.processes.items() if not process.is_signal)
-    return f"Backgrounds: only {backgrounds}. b-tagging: {b_tagging_in_words(model.settings)}."
+    b_tagging = b_tagging_in_words(model.settings, model.run.outline.tags_by_flavour)
+    return f"Backgrounds: only {backgrounds}. b-tagging: {b_tagging}."
 
 
 def summary(results: dict[str, Any]) -> str:

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from colourtag.analysis.observables import COLOUR_SENSITIVE
-from colourtag.analysis.selection.regions import regions
 from colourtag.common.files import PathLike
 from colourtag.common.typed_files import read_json
 from colourtag.processors.storage.ownership import derived_from
@@ -26,7 +25,7 @@ STACKS = {"templates": "The templates before the fit, and the data.", "post_fit"
 
 def _selection(page: Page, run: Run) -> None:
     page.section("Selection")
-    tagging = "by weights" if run.settings.b_tagging.weights else "perfect"
+    tagging = "by weights" if run.outline.tags_by_flavour else "perfect"
     expected = f"expected at {run.settings.normalisation.luminosity_fb:g}/fb"
     caption = f"Events left after each step, and {expected}. The efficiency is weighted, and b-tagging is {tagging}."
     page.table("cutflow", tables.cutflow(run), caption)
@@ -144,7 +143,7 @@ def _fit(page: Page, folder: Path) -> None:
     page.table("significance", rows, f"A dash marks too few simulated events for a fit. {results['scope']}")
     yields = [{"category": name, **by_process} for name, by_process in results["yields"].items()]
     page.table("yields", yields, "Expected events in the fitted mass range, before the fit.")
-    for suffix in [f"_{region}" for region in regions(page.run.settings.channels)] or [""]:
+    for suffix in [f"_{region.name}" for region in page.run.outline.regions] or [""]:
         for name, caption in STACKS.items():
             if (png := folder / f"{name}{suffix}.png").exists():  # a region may be empty
                 page.image(png, f"../fit/{png.stem}", caption)

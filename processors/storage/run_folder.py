@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import uproot
 
+from colourtag.analysis.outline import AnalysisOutline
 from colourtag.analysis.settings import Level, Settings
 from colourtag.analysis.systematics import NOMINAL
 from colourtag.common.errors import ColourtagError, NewerFormatError
@@ -21,6 +22,7 @@ from colourtag.models.tables import to_awkward
 from colourtag.processors.accumulation import tag_weights
 from colourtag.processors.histograms import Column
 from colourtag.processors.inputs.samples import Metadata
+from colourtag.processors.storage import format_2
 from colourtag.processors.storage.migrations import from_format_1
 from colourtag.processors.storage.table_files import PARTS, prefix_of, table_folder
 
@@ -36,7 +38,7 @@ def read_record(path: Path, folder: Path | None = None) -> dict[str, Any]:
         version, _ = record["format_version"], record["versions"]["colourtag"]
         if version > FORMAT_VERSION:
             raise NewerFormatError(f"{path}: written by a newer colourtag (format {version}); upgrade to read it")
-        return from_format_1(record, folder or path.parent) if version == 1 else record
+        return from_format_1(record, folder or path.parent) if version == 1 else format_2.with_fit_settings(record)
     except (KeyError, TypeError, ValueError) as error:
         raise ColourtagError(f"{path}: not a run's record: {error!r}") from None
 
@@ -65,6 +67,7 @@ class Run:
         self.info = read_record(record)
         try:
             self.settings = validated(Settings, self.info["settings"], record)
+            self.outline: AnalysisOutline = format_2.outline(self.info["settings"])
             self.levels: list[Level] = self.info["levels"]
             samples = self.info["samples"].items()
             self.samples = {check_name(name): validated(Metadata, about["metadata"], record) for name, about in samples}
@@ -162,6 +165,26 @@ class Run:
                 f"{folder}: the jet tables hold {len(table)} jets, not the {written} that were written"
             )
         return table
+
+    def region_factors(self, sample: str, level: Level, variation: str = NOMINAL) -> np.ndarray:
+        """The product of the analysis's weights and of the event's share in each region.
+
+        The generator's weight and the normalisation are not included.
+
+        Args:
+            sample: the sample's name.
+            level: "truth" or "reco".
+            variation: "nominal", or a variation of one of `outline.nuisances`, such as "c_tagging_up".
+
+        Returns:
+            An array with a row for each of `outline.regions`, or a single row if there are none. It has a column for
+            each row of the variation's jet table, which for a weight variation is the nominal table.
+        """
+
+        def read_table(columns: Sequence[str], table_variation: str) -> pa.Table:
+            return self.table(sample, level, columns, table_variation)
+
+        return format_2.region_factors(self.info["settings"], read_table, variation)
 
     def selected(self, sample: str, level: Level) -> dict[str, float]:
         return list(self.cutflow[sample][level].values())[-1]

@@ -77,7 +77,7 @@ def test_b_pairs_count_once_at_the_inclusive_rate(measured):
     (rate, _, others), (own_rate, pairs, _) = expected("wjet"), expected("wbb")
     fitted = sum(found.get(name, 0) for found in results["yields"].values() for name in ("Wjets_heavy", "Wjets_light"))
     assert fitted == pytest.approx(others + pairs * rate / own_rate)
-    assert "Wbb" not in results["scope"] and "by weights: 70% for b, 10% for charm" in results["scope"]
+    assert "Wbb" not in results["scope"] and "by weights for b, charm and light" in results["scope"]
 
 
 def test_top_leads_with_one_lepton_and_v_jets_with_two(measured):
