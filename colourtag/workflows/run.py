@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from colourtag.analysis.observables import Observable
     from colourtag.models.tagger import Models
     from colourtag.processors.configuration import Config
-    from colourtag.processors.execution.condor import CondorSettings
+    from colourtag.processors.execution.condor_settings import CondorSettings
     from colourtag.processors.execution.plan import Plan
     from colourtag.processors.inputs.samples import SampleSource
     from colourtag.processors.runner import Executor
@@ -80,7 +80,7 @@ def run(
 
 
 def _condor_settings(path: Path) -> "CondorSettings":
-    from colourtag.processors.execution.condor import load_condor_settings
+    from colourtag.processors.execution.condor_settings import load_condor_settings
 
     return load_condor_settings(path)
 

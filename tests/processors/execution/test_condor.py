@@ -18,7 +18,9 @@ from support import COMMAND, PAPER, ROOT, assert_same_run, command, run, split_f
 import colourtag
 from colourtag.common.typed_files import read_toml
 from colourtag.common.validation import validated
-from colourtag.processors.execution.condor import CondorSettings, _Job, job_options, log_folder
+from colourtag.processors.execution.condor import log_folder
+from colourtag.processors.execution.condor_job import WorkerJob
+from colourtag.processors.execution.condor_settings import CondorSettings
 
 OUTPUT = "out $(x), y"
 needs_pool = pytest.mark.skipif(not shutil.which("condor_submit"), reason="needs an HTCondor pool")
@@ -62,8 +64,8 @@ def start(inputs, folder, settings=""):
 
 @needs_pool
 @pytest.mark.condor
-@pytest.mark.parametrize("packed", [False, True])
-def test_a_run_survives_a_removed_worker(inputs, tmp_path, packed):
+@pytest.mark.parametrize(("packed", "spool"), [(False, "false"), (False, "true"), (True, "false"), (True, "true")])
+def test_a_run_survives_a_removed_worker(inputs, tmp_path, packed, spool):
     if packed and "COLOURTAG_TEST_ENVIRONMENT" not in os.environ:
         pytest.skip("needs a packed environment")
     settings = ""
@@ -75,7 +77,7 @@ def test_a_run_survives_a_removed_worker(inputs, tmp_path, packed):
         )
         (tmp_path / "python").chmod(0o755)
         settings = f"environment = '{os.environ['COLOURTAG_TEST_ENVIRONMENT']}'\npython = '{tmp_path / 'python'}'"
-    client, output = start(inputs, tmp_path, settings)
+    client, output = start(inputs, tmp_path, f"spool = {spool}\n{settings}")
     # With every worker removed, the run can end only if they are replaced.
     subprocess.run(["condor_rm", *jobs()], check=True)
     assert client.wait(600) == 0
@@ -99,6 +101,7 @@ def test_ctrl_c_removes_the_jobs(inputs, tmp_path):
     ("settings", "cause"),
     [
         ("setup = ['echo no such module >&2', 'exit 3']", "no such module"),
+        ("spool = true\nsetup = ['echo no such module >&2', 'exit 3']", "no such module"),
         ("[submit]\nhold = true", "was held: submitted on hold"),
     ],
 )
@@ -106,7 +109,7 @@ def test_jobs_that_never_connect_end_the_run(inputs, tmp_path, settings, cause):
     write_settings(tmp_path, settings)
     done = command("run", inputs[0], "-o", "out", "--condor", "condor.toml", "--config", "paper", cwd=tmp_path)
     assert done.returncode == 1 and cause in done.stderr.split("error:")[1] and "Traceback" not in done.stderr
-    wait_until(lambda: not jobs(), 60)
+    wait_until(lambda: not jobs("true"), 60)
 
 
 @pytest.mark.parametrize("site", ["lxplus", "lpc"])
@@ -126,7 +129,7 @@ def test_the_example_settings_are_the_defaults():
 
 def test_paths_stay_text_in_the_submit_file(tmp_path):
     odd = tmp_path / "$(Process) 'x'"
-    options = job_options(CondorSettings(python="/my env/$(x)/python", submit={"+Flavour": '"long"'}), odd, odd)
-    script = _Job("tls://127.0.0.1:1", name="0", **options).job_script()
+    settings = CondorSettings(python="/my env/$(x)/python", submit={"+Flavour": '"long"'})
+    script = WorkerJob("tls://127.0.0.1:1", "0", settings, odd, odd).job_script()
     assert "$(Process)" not in script and "$(x)" not in script
     assert "''/my env/$(DOLLAR)(x)/python''" in script and '+Flavour = "long"' in script
