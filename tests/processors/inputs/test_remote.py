@@ -9,12 +9,15 @@ import subprocess
 import tempfile
 import threading
 import time
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+import urllib.request
+from contextlib import suppress
+from http.server import BaseHTTPRequestHandler, SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
-from support import STOCK, assert_same_jets, run
+from support import DEFAULT, STOCK, assert_same_jets, run
 
+import colourtag
 from colourtag import ColourtagError
 from colourtag.processors.inputs import access
 
@@ -67,6 +70,33 @@ def test_retries_are_bounded(server, tmp_path):
     assert server.dropped <= 2 * (len(access.RETRY_DELAYS) + 1)
     with pytest.raises(ColourtagError, match="other.root: cannot be opened"):
         run(server.url.replace("zh", "other"), tmp_path / "missing")
+
+
+class WholeFilesOnly(SimpleHTTPRequestHandler):
+    """As `python -m http.server`, which ignores requests for byte ranges."""
+
+    def __init__(self, *arguments):
+        super().__init__(*arguments, directory=STOCK.parent)
+
+    def handle(self):
+        with suppress(ConnectionError):  # colourtag hangs up without taking the whole file
+            super().handle()
+
+    def log_message(self, *arguments):
+        pass
+
+
+def test_a_server_without_byte_ranges_says_to_download(server, tmp_path):
+    server.RequestHandlerClass = WholeFilesOnly
+    url = server.url.replace("zh.root", STOCK.name)
+    advice = f"{re.escape(url)}: .*sends only whole files.*Download the file.*give its path"
+    with pytest.raises(ColourtagError, match=advice):
+        run(url, tmp_path / "out")
+    with pytest.raises(ColourtagError, match=advice):
+        colourtag.read_events(url)
+
+    downloaded, _ = urllib.request.urlretrieve(url, tmp_path / "downloaded.root")
+    assert len(run(downloaded, tmp_path / "out", DEFAULT).jets("sample")) == 13
 
 
 @pytest.mark.skipif(not shutil.which("xrootd"), reason="needs an XRootD server program")
