@@ -3,166 +3,141 @@
 Cards name these features, so a feature's meaning is fixed once a release has it: add new ones instead.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from colourtag.analysis.arrays import kernel, owners, sums
-from colourtag.analysis.kinematics import wrap
-from colourtag.analysis.observables import observables
-from colourtag.analysis.settings import Level, Settings
-from colourtag.models.tables import ragged
+from colourtag.analysis.arrays import Ragged, owners
+from colourtag.analysis.settings import Level
+from colourtag.common.errors import ColourtagError
+from colourtag.models import tables
+from colourtag.models.subjet_frame import CONSTITUENT_FEATURES, JET_FEATURES, SubjetFrame
 
 Inputs = Mapping[str, Sequence[str]]  # for each input of an ONNX file, its features in order
 
-# Inputs with a row for each constituent or splitting, or with a shape of their own. Any other has a row for each jet.
-# Beside each, the settings that define it.
-STRUCTURED: dict[str, tuple[str, ...]] = {
-    "lund_image": ("lund.",),
-    "constituents": ("subjets.",),
-    **dict.fromkeys(("constituent_jet", "splittings", "splitting_jet", "splitting_neighbours"), ()),
+# Features that are not columns of a jet table.
+DERIVED = ("is_reco", *JET_FEATURES, *(f"constituent_{name}" for name in CONSTITUENT_FEATURES))
+# In these inputs a feature may leave out the start of its name: "dy" stands for "constituent_dy".
+FEATURE_PREFIXES = {"constituents": "constituent_", "splittings": "splitting_"}
+# Inputs with a shape of their own, and the column that each is made from.
+SHAPED_INPUTS = {"lund_image": "lund_pixels", "splitting_neighbours": "splitting_parent"}
+# Inputs that give the jet of each row of a list, and a column that has such lists.
+JET_INDEX_INPUTS = {
+    "constituent_jet": "constituent_pt",
+    "splitting_jet": "splitting_parent",
+    "subjet_jet": "subjet_pt",
+    "lepton_jet": "lepton_pt",
+    "outside_jet": "outside_pt",
+    "lund_jet": "lund_pixels",
 }
-# Features of a jet that are not columns of its table.
-DERIVED = ("is_reco", "frame_jet_y", "frame_dy", "frame_dphi", "delta_r_ab", "charge_gap")
-CORE = 0.01  # distances are softened on about the scale of a calorimeter cell
-CONES = np.array([0.05, 0.15])
 
 
-def defining_settings(inputs: Inputs, level: Level, settings: Settings) -> dict[str, Any]:
-    """The settings that give these inputs their meaning, as opposed to those that only choose events."""
-    prefixes = [f"{level}.", "jet.radius"]
-    for name, features in inputs.items():
-        prefixes += STRUCTURED.get(name, ())
-        for feature in () if name in STRUCTURED else features:
-            if feature in observables():
-                prefixes += observables()[feature].defined_by
-            elif feature != "is_reco":  # derived features, scores and users' observables may rest on the subjets
-                prefixes.append("subjets.")
-    return settings.flat(*prefixes)
+def full_feature_names(input_name: str, features: Sequence[str]) -> list[str]:
+    """The columns and derived features that one input is made from, given its `features` as a card spells them."""
+    if input_name in SHAPED_INPUTS:
+        return [SHAPED_INPUTS[input_name]]
+    if input_name in JET_INDEX_INPUTS:
+        return [JET_INDEX_INPUTS[input_name]]
+    prefix = FEATURE_PREFIXES.get(input_name, "")
+    return [prefix + feature.removeprefix(prefix) for feature in features]
 
 
-@kernel
-def _surroundings(offsets: np.ndarray, z: np.ndarray, y: np.ndarray, phi: np.ndarray, cones: np.ndarray) -> np.ndarray:
-    """For each constituent: ΔR² to the nearest harder one, and the pT share of the others within each cone."""
-    out = np.zeros((1 + len(cones), len(z)))
-    for jet in range(len(offsets) - 1):
-        for i in range(offsets[jet], offsets[jet + 1]):
-            out[0, i] = 1.0
-            for j in range(offsets[jet], i):
-                distance = (y[i] - y[j]) ** 2 + (phi[i] - phi[j]) ** 2
-                out[0, i] = min(out[0, i], distance)
-                for cone in range(len(cones)):
-                    closeness = max(1 - distance / cones[cone] ** 2, 0.0)
-                    out[1 + cone, i] += z[j] * closeness
-                    out[1 + cone, j] += z[i] * closeness
-    return out
+def all_features(inputs: Inputs) -> list[str]:
+    """The columns and derived features that all these `inputs` are made from."""
+    return [feature for name, features in inputs.items() for feature in full_feature_names(name, features)]
 
 
 class JetInputs:
-    """The inputs of the jets in one table. What several taggers share is computed once."""
+    """The inputs of the jets in one table. What several taggers share is computed once.
+
+    Args:
+        table: A jet table.
+        level: The level of its jets.
+        lund_bins: The number of pixels along each side of a Lund image.
+    """
 
     def __init__(self, table: pa.Table, level: Level, lund_bins: int) -> None:
-        self.table, self.level, self.lund_bins = table, level, lund_bins
-        self.scores: dict[str, np.ndarray] = {}
+        self.table = table
+        self.level = level
+        self.lund_bins = lund_bins
+        self.scores: dict[str, np.ndarray] = {}  # by column, for taggers that take other taggers' scores
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    def take(self, rows: np.ndarray) -> "JetInputs":
+        """The inputs of the jets in these `rows`."""
+        taken = JetInputs(self.table.take(rows), self.level, self.lund_bins)
+        taken.scores = {name: scores[rows] for name, scores in self.scores.items()}
+        return taken
 
     def feed(self, inputs: Inputs) -> dict[str, np.ndarray]:
+        """An array for each of the `inputs`. Features keep the precision that they have in the table."""
         return {name: self._input(name, features) for name, features in inputs.items()}
 
     def _input(self, name: str, features: Sequence[str]) -> np.ndarray:
-        match name:
-            case "lund_image":
-                offsets, pixels = ragged(self.table, "lund_pixels")
-                image = np.zeros((len(self.table), self.lund_bins**2), np.float32)
-                image[owners(offsets), pixels] = 1
-                return image.reshape(-1, self.lund_bins, self.lund_bins, 1)
-            case "constituents":
-                return _matrix(self._constituents[feature] for feature in features)
-            case "splittings":
-                return _matrix(ragged(self.table, f"splitting_{feature}").values for feature in features)
-            case "constituent_jet":
-                return owners(ragged(self.table, "constituent_pt").offsets).astype(np.int32)
-            case "splitting_jet":
-                return owners(ragged(self.table, "splitting_parent").offsets).astype(np.int32)
-            case "splitting_neighbours":
-                return self._neighbours
-        return _matrix(self.column(feature) for feature in features)
+        if name == "lund_image":
+            return self._lund_image()
+        if name == "splitting_neighbours":
+            return self._splitting_neighbours()
+        if name in JET_INDEX_INPUTS:
+            lists = tables.ragged(self.table, JET_INDEX_INPUTS[name])
+            return owners(lists.offsets).astype(np.int32)
+        return self._matrix(full_feature_names(name, features))
 
-    def column(self, name: str) -> np.ndarray:
+    def _matrix(self, features: Sequence[str]) -> np.ndarray:
+        """A column for each feature. There is a row for each jet or, if the features are lists, for each entry."""
+        columns = [self._feature(feature) for feature in features]
+        for feature, column in zip(features, columns, strict=True):
+            if not _have_same_rows(column, columns[0]):
+                raise ColourtagError(f"'{features[0]}' and '{feature}' differ in their rows, and cannot share an input")
+
+        arrays = [column.values if isinstance(column, Ragged) else column for column in columns]
+        return np.stack(arrays, axis=1, dtype=np.result_type(np.float32, *arrays))
+
+    def _feature(self, name: str) -> np.ndarray | Ragged:
         if name == "is_reco":
-            return np.full(len(self.table), self.level == "reco")
+            return np.full(len(self), self.level == "reco")
+        if name in JET_FEATURES:
+            return self._frame.jet_features[name]
         if name in DERIVED:
-            return self._frame[name]
-        return self.scores[name] if name in self.scores else self.table[name].to_numpy()
+            values = self._frame.constituent_features[name.removeprefix("constituent_")]
+            return Ragged(self._frame.offsets, values)
+        if name in self.scores:
+            return self.scores[name]
+        try:
+            return tables.column(self.table, name)
+        except KeyError:
+            raise ColourtagError(f"the jets have no '{name}'") from None
 
     @cached_property
-    def _neighbours(self) -> np.ndarray:
+    def _frame(self) -> SubjetFrame:
+        return SubjetFrame(self.table)
+
+    def _lund_image(self) -> np.ndarray:
+        offsets, pixels = tables.ragged(self.table, "lund_pixels")
+        image = np.zeros((len(self), self.lund_bins**2), np.float32)
+        image[owners(offsets), pixels] = 1
+        return image.reshape(-1, self.lund_bins, self.lund_bins, 1)
+
+    def _splitting_neighbours(self) -> np.ndarray:
         """For each splitting, the steps in rows to its parent and its two children; 0 where there is none."""
-        offsets, parent = ragged(self.table, "splitting_parent")
-        child = np.flatnonzero(parent >= 0)
-        above = parent[child] + offsets[owners(offsets)][child]
-        steps = np.zeros((len(parent), 3), np.int32)
-        steps[child, 0] = above - child
-        steps[above, 1 + (child - above > 1)] = child - above  # the first child directly follows its parent
+        offsets, parent_in_jet = tables.ragged(self.table, "splitting_parent")
+        first_row_of_jet = offsets[owners(offsets)]
+        child_rows = np.flatnonzero(parent_in_jet >= 0)
+        parent_rows = first_row_of_jet[child_rows] + parent_in_jet[child_rows]
+        steps_to_child = child_rows - parent_rows
+        child_slots = np.where(steps_to_child == 1, 1, 2)  # the first child directly follows its parent
+
+        steps = np.zeros((len(parent_in_jet), 3), np.int32)
+        steps[child_rows, 0] = -steps_to_child
+        steps[parent_rows, child_slots] = steps_to_child
         return steps
 
-    @cached_property
-    def _frame(self) -> dict[str, np.ndarray]:
-        """Collisions look alike when mirrored in y, in φ or in charge. Mirror each jet so that b lies at larger y
-        and φ than a, and has the lower charge."""
-        dy, dphi = self.column("dy_b") - self.column("dy_a"), wrap(self.column("dphi_b") - self.column("dphi_a"))
-        flip_y, flip_phi = np.where(dy < 0, -1.0, 1.0), np.where(dphi < 0, -1.0, 1.0)
-        offsets, pt = ragged(self.table, "constituent_pt")
-        jet, charge = owners(offsets), ragged(self.table, "constituent_charge").values
-        y, phi = ragged(self.table, "constituent_dy").values, ragged(self.table, "constituent_dphi").values
-        frame = {"flip_y": flip_y, "flip_phi": flip_phi, "frame_dy": np.abs(dy), "frame_dphi": np.abs(dphi)}
-        gap = np.zeros(len(self.table))
-        for name, sign in (("a", 1), ("b", -1)):
-            r2 = frame[f"r2_{name}"] = (y - self.column(f"dy_{name}")[jet]) ** 2 + (
-                phi - self.column(f"dphi_{name}")[jet]
-            ) ** 2
-            gap += sign * sums(offsets, charge * np.sqrt(pt) * (r2 < 0.2**2)) / np.sqrt(self.column(f"pt_{name}"))
-        frame |= {"frame_jet_y": flip_y * self.column("jet_y"), "delta_r_ab": np.hypot(dy, dphi)}
-        return frame | {"charge_gap": np.abs(gap), "flip_charge": np.sign(gap)}
 
-    @cached_property
-    def _constituents(self) -> dict[str, np.ndarray]:
-        offsets, pt = ragged(self.table, "constituent_pt")
-        jet, frame = owners(offsets), self._frame
-
-        def of_jet(values: np.ndarray) -> np.ndarray:
-            return values.astype(np.float32)[jet]
-
-        y = ragged(self.table, "constituent_dy").values * of_jet(frame["flip_y"])
-        phi = ragged(self.table, "constituent_dphi").values * of_jet(frame["flip_phi"])
-        charge = ragged(self.table, "constituent_charge").values
-        z, span = pt / of_jet(self.column("jet_pt")), of_jet(frame["delta_r_ab"])
-        from_a_y = y - of_jet(self.column("dy_a") * frame["flip_y"])
-        from_a_phi = phi - of_jet(self.column("dphi_a") * frame["flip_phi"])
-        n_y, n_phi = of_jet(frame["frame_dy"]) / span, of_jet(frame["frame_dphi"]) / span
-        along, across = from_a_y * n_y + from_a_phi * n_phi - span / 2, from_a_phi * n_y - from_a_y * n_phi
-        r2_a, r2_b = (frame[name].astype(np.float32) + CORE**2 for name in ("r2_a", "r2_b"))
-        nearest, narrow, wide = _surroundings(offsets, z, y, phi, CONES).astype(np.float32)
-        return {
-            "ln_pt": np.log(pt),
-            "sqrt_z": np.sqrt(z),
-            "dy": y,
-            "dphi": phi,
-            "r": np.sqrt(y * y + phi * phi),
-            "along": np.arcsinh(along / span),
-            "across": np.arcsinh(np.abs(across) / span),
-            "ln_r_a": np.log(r2_a) / 2,
-            "ln_r_b": np.log(r2_b) / 2,
-            "ln_ring": np.log((r2_a + r2_b) / span**2),
-            "ln_nearest": np.log(nearest + CORE**2) / 2,
-            "ln_narrow_cone": np.log(narrow + 1e-3),
-            "ln_wide_cone": np.log(wide + 1e-3),
-            "charged": np.abs(charge),
-            "charge": charge * of_jet(frame["flip_charge"]),
-        }
-
-
-def _matrix(columns: Iterable[np.ndarray]) -> np.ndarray:
-    return np.stack(list(columns), axis=1, dtype=np.float32)
+def _have_same_rows(one: np.ndarray | Ragged, other: np.ndarray | Ragged) -> bool:
+    if isinstance(one, Ragged) and isinstance(other, Ragged):
+        return one.offsets is other.offsets or np.array_equal(one.offsets, other.offsets)
+    return not isinstance(one, Ragged) and not isinstance(other, Ragged)

@@ -13,9 +13,11 @@ from colourtag.common import fingerprints
 from colourtag.common.errors import ColourtagError
 from colourtag.common.files import remove, whole, write_json
 from colourtag.common.typed_files import read_json
-from colourtag.models import inputs
+from colourtag.models import inputs, subjet_frame
 from colourtag.models.card import Card
+from colourtag.models.definitions import defining_settings
 from colourtag.models.drift import typical_ranges
+from colourtag.models.onnx_files import OnnxFile
 from colourtag.models.tables import with_columns
 from colourtag.models.tagger import Tagger
 from colourtag.models.training import folds
@@ -25,13 +27,12 @@ from colourtag.models.training.taggers import Design
 from colourtag.processors.storage.run_folder import Run
 from colourtag.retraining.selection import classes_of, labelled_jets
 
-LISTS = {"constituents": "constituent_", "splittings": "splitting_"}  # inputs, and how their columns' names start
 CHOOSING_JETS = ("jet.", "subjets.", "labelling.", "selection.", "leptons.", "pileup.", "channels.", "b_tagging.")
 
 
 def _code_of(design: Design) -> str:
     """A hash of the design, and of all the code that trains it."""
-    sources = [Path(inputs.__file__), *sorted(Path(folds.__file__).parent.glob("*.py"))]
+    sources = [Path(inputs.__file__), Path(subjet_frame.__file__), *sorted(Path(folds.__file__).parent.glob("*.py"))]
     if design.architecture:
         sources.append(Path(inspect.getfile(design.architecture)))
     choices = repr(design._replace(architecture=None, description=""))
@@ -75,7 +76,7 @@ class Training(NamedTuple):
         return choices | {"code": _code_of(self.design), "observables": own, "samples": samples, "selection": selection}
 
     def definitions(self, level: Level) -> dict[str, Any]:
-        return inputs.defining_settings(self.design.inputs, level, self.run.settings)
+        return defining_settings(self.design.inputs, level, self.run.settings)
 
     @property
     def work(self) -> Path:
@@ -98,7 +99,7 @@ class Training(NamedTuple):
 
     def jets(self, level: Level, signal: str | None = None, also: Sequence[str] = ()) -> Labelled:
         """With the long lists that the tagger takes, or that `also` names. They are nine tenths of a table."""
-        unread = [start for name, start in LISTS.items() if name not in [*self.design.inputs, *also]]
+        unread = [start for name, start in inputs.FEATURE_PREFIXES.items() if name not in [*self.design.inputs, *also]]
         unread += [f"score_{name}" for name in self.design.stacked_on]
         jets = labelled_jets(self.run, level, classes_of(self.run, self.design, signal), unread)
         for name in self.design.stacked_on:
@@ -130,7 +131,7 @@ def do_fold(training: Training, fold: int, work: Path) -> None:
 def publish(training: Training, work: Path) -> None:
     design, run, numbers = training.design, training.run, range(training.folds)
     for level in training.levels:
-        graphs = tuple((work / str(fold) / f"{level}.onnx").read_bytes() for fold in numbers)
+        files = tuple(OnnxFile.load(work / str(fold) / f"{level}.onnx") for fold in numbers)
         record = training.record() | {
             "of_each_fold": [read_json(work / str(fold) / f"{level}.json") for fold in numbers],
             "stacked_on": training.stacked_on(level),
@@ -147,9 +148,9 @@ def publish(training: Training, work: Path) -> None:
         )
         target = training.folder / level / design.name
         nominal = jets.where(jets.simulation == 0)
-        figures = card_figures(Tagger(design.name, card, graphs, target), nominal, run.settings.lund.bins)
+        figures = card_figures(Tagger(design.name, card, files, target), nominal, run.settings.lund.bins)
         with whole(target) as partial:
             write_json(partial / "card.json", card.model_dump() | {"figures": figures})
-            for name, graph in zip(card.files, graphs, strict=True):
-                (partial / name).write_bytes(graph)
+            for name, file in zip(card.files, files, strict=True):
+                (partial / name).write_bytes(file.graph)
     remove(work)

@@ -86,4 +86,13 @@ class Examples:
 
 
 def _compact(feed: Feed) -> Feed:
-    return {name: array.astype(bool) if name == "lund_image" else array for name, array in feed.items()}
+    """Models are trained in single precision, and an image needs only a byte for each pixel."""
+    compact = {}
+    for name, array in feed.items():
+        if name == "lund_image":
+            compact[name] = array.astype(bool)
+        elif array.dtype == np.float64:
+            compact[name] = array.astype(np.float32)
+        else:
+            compact[name] = array
+    return compact

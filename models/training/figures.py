@@ -17,7 +17,7 @@ TRAINING_JETS = 20_000  # enough to compare with
 
 def scored(tagger: Tagger, jets: Labelled, lund_bins: int, shift: int = 0) -> np.ndarray:
     """With a shift, each jet is scored by a model that was trained on it."""
-    ids = jets.table["event_id"].to_numpy() % len(tagger.graphs) + shift
+    ids = jets.table["event_id"].to_numpy() % len(tagger.files) + shift
     table = with_columns(jets.table.drop_columns("event_id"), {"event_id": ids})
     return scores(table, [tagger], jets.level, lund_bins)[f"score_{tagger.name}"]
 

@@ -1,13 +1,15 @@
 """Training one fold of one tagger: the unit of work that a process does, and that an interrupted training keeps."""
 
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from colourtag.analysis.settings import Level
 from colourtag.common.errors import ColourtagError
-from colourtag.models.tagger import JETS_PER_CALL, fold_of, session
+from colourtag.models.onnx_files import OnnxFile
+from colourtag.models.tagger import JETS_PER_CALL, fold_of
 from colourtag.models.training.data import BACKGROUND, SIGNAL, Examples, Feed, Labelled
 from colourtag.models.training.taggers import Design
 
@@ -53,10 +55,13 @@ def train_fold(job: Job, levels: Sequence[Labelled], tick: Callable[[], object])
 
 
 def _export_difference(model: Exported, examples: Examples) -> float:
-    feeds = (feed for _, feed in examples.batches(np.arange(examples.size), JETS_PER_CALL))
-    return float(
-        np.max([np.abs(session(model.graph).run(None, f)[-1][:, -1] - model.original(f)).max() for f in feeds])
-    )
+    """The largest difference between the scores of a model and those of its ONNX export."""
+    exported = OnnxFile(Path("the exported model"), model.graph)
+    differences = []
+    for _, feed in examples.batches(np.arange(examples.size), JETS_PER_CALL):
+        exported_scores = exported.run(feed)[-1][:, -1]
+        differences.append(np.abs(exported_scores - model.original(feed)).max())
+    return float(np.max(differences))
 
 
 def _trees(job: Job, jets: Labelled) -> Exported:

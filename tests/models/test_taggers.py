@@ -57,6 +57,25 @@ def test_other_definitions_are_refused(config, named):
         colourtag.JetProcessor("reco", config=config)
 
 
+@pytest.mark.parametrize(
+    ("level", "config"),
+    [
+        ("reco", {"reco": {"pileup_flags": ["IsRecoPU"]}}),
+        ("reco", {"reco": {"tower_min_energy": 2}}),
+        ("truth", {"truth": {"invisible_pids": [16, 14, 12, 1000022]}}),
+    ],
+)
+def test_settings_that_leave_the_jets_as_they_are_pass(stock, level, config):
+    jets = colourtag.tag_jets(colourtag.read_events(STOCK), level, config=config)
+    np.testing.assert_allclose(jets.score_best, stock.jets("sample", level).score_best, atol=1e-6)
+
+
+@pytest.mark.parametrize("pids", [[12, 14], [12, 13, 14, 16]])
+def test_other_invisible_particles_of_the_standard_model_are_refused(pids):
+    with pytest.raises(ColourtagError, match="truth.invisible_pids"):
+        colourtag.JetProcessor("truth", config={"truth": {"invisible_pids": pids}})
+
+
 def test_only_what_a_tagger_uses_must_match(tmp_path):
     shutil.copytree(SHIPPED / "truth" / "cs_no_d2", tmp_path / "truth" / "cs_no_d2")
     config = {"d2": {"beta": 1}, "reco": {"track_min_pt": 1}, "jet": {"min_pt": 300}}
@@ -77,7 +96,7 @@ def test_damaged_model_folders(tmp_path):
     (folder / "fold_1.onnx").write_bytes(b"not a model")
     with pytest.raises(ColourtagError, match="cs_lund: was trained on the score_lund_cnn of another model"):
         colourtag.JetProcessor("reco", ["shipped", tmp_path / "m"])
-    with pytest.raises(ColourtagError, match="lund_cnn: cannot be evaluated"):
+    with pytest.raises(ColourtagError, match="lund_cnn/fold_1.onnx: cannot be evaluated"):
         run(STOCK, tmp_path / "out", level="reco", models=tmp_path / "m")
     card = json.loads((folder / "card.json").read_text())
     for change, cause in (

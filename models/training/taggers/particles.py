@@ -13,8 +13,8 @@ INPUTS: Inputs = {
         *("t_par_a", "t_par_b", "theta_a", "theta_b", "colour_ring", "d2"),
     ),
     "constituents": (
-        *("ln_pt", "sqrt_z", "dy", "dphi", "r", "along", "across", "ln_r_a", "ln_r_b", "ln_ring"),
-        *("ln_nearest", "ln_narrow_cone", "ln_wide_cone", "charged", "charge"),
+        *("ln_pt", "sqrt_z", "mirrored_dy", "mirrored_dphi", "r", "along", "across", "ln_r_a", "ln_r_b", "ln_ring"),
+        *("ln_nearest", "ln_narrow_cone", "ln_wide_cone", "charged", "mirrored_charge"),
     ),
     "constituent_jet": (),
 }
