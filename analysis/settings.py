@@ -1,5 +1,6 @@
 """Every number of the analysis, with its default. docs/settings.md describes them."""
 
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
@@ -76,6 +77,8 @@ class Leptons(Section, frozen=True):
     max_eta: Positive = 2.5
     isolation_radius: Positive = 0.3
     max_isolation: NonNegative = 0.1
+    max_electron_isolation_var: NonNegative = 0.12  # this and the next are the cuts of Delphes' ATLAS and CMS cards
+    max_muon_isolation_var: NonNegative = 0.25
 
 
 class Pileup(Section, frozen=True):
@@ -211,6 +214,14 @@ class Settings(Section, frozen=True):
         sections = self.model_dump(mode="json")
         flat = {f"{name}.{key}": value for name, section in sections.items() for key, value in section.items()}
         return {name: value for name, value in flat.items() if name.startswith(prefixes or "")}
+
+    def changed(self, values: Mapping[str, object]) -> Self:
+        """A copy with some values, keyed by "section.key", replaced. They are not validated."""
+        settings = self
+        for name, value in values.items():
+            section, key = name.split(".")
+            settings = settings.model_copy(update={section: getattr(settings, section).model_copy(update={key: value})})
+        return settings
 
 
 def differences(earlier: dict[str, Any], now: dict[str, Any]) -> list[str]:

@@ -1,6 +1,7 @@
 """The processor's output for one sample: nested dictionaries that Coffea adds up. docs/python.md lists the keys."""
 
 from collections import Counter
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from colourtag.analysis.selection.cutflow import Cutflow, tally
 from colourtag.analysis.selection.regions import region_shares, regions
 from colourtag.analysis.settings import Level, Settings
 from colourtag.analysis.systematics import NOMINAL, in_use, variations_of
+from colourtag.common.errors import ColourtagError
 from colourtag.models import drift, tables
 from colourtag.processors.histograms import Binning
 
@@ -82,6 +84,14 @@ def filled(binning: Binning, table: pa.Table, variation: str, level: Level, sett
     for name, histograms in binning.fill(table, weights).items():
         places[name]["histograms"] = {level: histograms}
     return output
+
+
+def require_weights(sample: str, output: Mapping[str, Any]) -> None:
+    if output["events"] and not output["sum_weight_magnitudes"]:
+        raise ColourtagError(
+            f"sample '{sample}': all of its event weights are zero, so every yield would be. Have the generator write "
+            "its weights, or name the collection that has them as `event` under [input]."
+        )
 
 
 def complete(output: Output, settings: Settings) -> None:

@@ -2,14 +2,13 @@
 
 import os
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 from colourtag.analysis.selection.channels import channels
 from colourtag.analysis.settings import ANALYSES, Settings
 from colourtag.analysis.systematics import systematics
 from colourtag.common.errors import ColourtagError
-from colourtag.common.files import PathLike
+from colourtag.common.files import PathLike, user_path
 from colourtag.common.typed_files import read_toml
 from colourtag.common.validation import suggestion, validated
 
@@ -23,8 +22,8 @@ def load_settings(config: Config) -> Settings:
     source, given = "settings", config or {}
     if isinstance(given, str | os.PathLike):
         source = os.fspath(given)
-        is_name = source in ANALYSES or not (Path(source).suffix or Path(source).exists())
-        given = {"base": source} if is_name else read_toml(Path(source))
+        is_name = source in ANALYSES or not (user_path(source).suffix or user_path(source).exists())
+        given = {"base": source} if is_name else read_toml(user_path(source))
     settings = validated(Settings, _on_its_base(given, source), source)
     for key, names, known in (
         ("systematics.variations", settings.systematics.variations, systematics()),

@@ -1,6 +1,6 @@
 """Observables and scores for jets that a user already has."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,15 +12,16 @@ from colourtag.analysis.arrays import Particles, Ragged, offsets_from, vector_su
 from colourtag.analysis.kinematics import polar
 from colourtag.analysis.objects.jets import Jets
 from colourtag.analysis.objects.subjets import Labels, labelled_subjets
-from colourtag.analysis.observables import UNDEFINED, Observable
+from colourtag.analysis.observables import UNDEFINED
 from colourtag.analysis.settings import LEVELS, Level, Settings
 from colourtag.common.errors import ColourtagError
 from colourtag.models import tables
 from colourtag.models.tagger import Models
 from colourtag.processors import particle_lists
 from colourtag.processors.configuration import Config, load_settings
-from colourtag.processors.jet_arrays import is_lazy, typetracer
+from colourtag.processors.inputs.user_observables import Observables
 from colourtag.processors.jet_tables import TableMaker
+from colourtag.processors.lazy import is_lazy, typetracer
 from colourtag.processors.particle_lists import Unit
 
 
@@ -34,7 +35,7 @@ def tag_constituents(
     level: Level = "reco",
     models: Models = "shipped",
     config: Config = None,
-    observables: Iterable[Observable] = (),
+    observables: Observables = (),
 ) -> Any:
     """Compute the observables and scores of jets from their constituents.
 

@@ -1,31 +1,31 @@
 """Tagged jets as awkward arrays, from events in memory or lazily from files."""
 
 import os
-from collections.abc import Iterable
 from contextlib import closing, suppress
 from typing import Any
 
 import awkward as ak
 import numpy as np
 
-from colourtag.analysis.observables import Observable
 from colourtag.analysis.settings import LEVELS, Level
 from colourtag.common.errors import BadFileError, ColourtagError
-from colourtag.common.files import PathLike
+from colourtag.common.files import PathLike, user_path
 from colourtag.models import tables
 from colourtag.models.tagger import Models
 from colourtag.processors.configuration import Config, load_settings
 from colourtag.processors.execution.chunks import Chunk, Failed, Worker
 from colourtag.processors.execution.plan import Plan
-from colourtag.processors.inputs.arrays import fields_of
+from colourtag.processors.inputs.advice import advising
 from colourtag.processors.inputs.coverage import require_samples_cover
-from colourtag.processors.inputs.leaves import Needs, UnsuitableError
+from colourtag.processors.inputs.leaves import LackError, Needs
 from colourtag.processors.inputs.root_files import DelphesFile
-from colourtag.processors.inputs.samples import SampleSource, load_samples
+from colourtag.processors.inputs.samples import SampleSource, is_remote, load_samples
+from colourtag.processors.inputs.user_observables import Observables
+from colourtag.processors.lazy import is_lazy, needed_leaves, typetracer, without_entries
 from colourtag.processors.processor import JetProcessor
 
 
-def _nominal_processor(level: Level, models: Models, config: Config, observables: Iterable[Observable]) -> JetProcessor:
+def _nominal_processor(level: Level, models: Models, config: Config, observables: Observables) -> JetProcessor:
     if level not in LEVELS:
         raise ColourtagError(f"an array holds the jets of one level: truth or reco, not '{level}'")
     settings = load_settings(config)
@@ -34,21 +34,13 @@ def _nominal_processor(level: Level, models: Models, config: Config, observables
     return JetProcessor(level, models, nominal, observables, keep_jets=True)
 
 
-def is_lazy(array: object) -> bool:
-    return hasattr(array, "map_partitions")
-
-
-def typetracer(array: ak.Array) -> ak.Array:
-    return ak.Array(array.layout.to_typetracer(forget_length=True))
-
-
 def tag_jets(
     events: Any,
     level: Level = "reco",
     *,
     models: Models = "shipped",
     config: Config = None,
-    observables: Iterable[Observable] = (),
+    observables: Observables = (),
 ) -> Any:
     """The jets of Delphes events from Coffea (DelphesSchema or BaseSchema) or uproot, with the columns of a jet table.
 
@@ -73,13 +65,12 @@ def tag_jets(
     def partition(events: ak.Array) -> ak.Array:
         if ak.backend(events) != "typetracer":
             return ak.without_field(jets_of(events), "entry")
-        # Dask traces this call to learn which branches to read.
-        for names_of_leaf in fields_of(events, processor.needs, "the events").values():
-            for field in names_of_leaf:
-                ak.typetracer.touch_data(field)
-        return typetracer(partition(ak.Array(events.layout.form.length_zero_array())))
+        ak.typetracer.touch_data(events)  # Dask traces this call to learn which branches to read
+        return typetracer(partition(without_entries(events)))
 
-    return events.map_partitions(partition, label="tag-jets") if is_lazy(events) else jets_of(events)
+    if is_lazy(events):
+        return needed_leaves(events, processor.needs).map_partitions(partition, label="tag-jets")
+    return jets_of(events)
 
 
 def lazy_jets(
@@ -88,7 +79,7 @@ def lazy_jets(
     *,
     models: Models = "shipped",
     config: Config = None,
-    observables: Iterable[Observable] = (),
+    observables: Observables = (),
 ) -> Any:
     """The jets of ROOT files, globs or URLs as a dask-awkward array, with a partition for each chunk."""
     import dask_awkward
@@ -119,20 +110,17 @@ def lazy_jets(
     return dask_awkward.from_map(partition, range(len(chunks)), meta=typetracer(no_jets), label="lazy-jets")
 
 
-class _AtEitherLevel(Needs):
-    def locate(self, find: Any, source: str) -> dict[Any, Any]:
-        found: dict[Any, Any] = {}
-        for level in LEVELS:
-            with suppress(UnsuitableError):
-                found |= Needs(self.settings, (level,)).locate(find, source)
-        return found or super().locate(find, source)
-
-
 def read_events(path: PathLike, start: int = 0, stop: int | None = None, *, config: Config = None) -> ak.Array:
     """The leaves of a Delphes file that `tag_jets` needs at either level, as `events.Particle.PT` and so on."""
-    needs = _AtEitherLevel(load_settings(config), LEVELS)
-    with closing(DelphesFile(os.fspath(path), None, needs)) as file:
-        collections = file.read(*slice(start, stop).indices(file.entries)[:2])
-    return ak.zip(
-        {needs.collection_name(name): tables.zipped(found) for name, found in collections.items()}, depth_limit=1
-    )
+    needs = Needs(load_settings(config), LEVELS)
+    name = os.fspath(path) if is_remote(os.fspath(path)) else str(user_path(path))
+    with closing(DelphesFile(name, needs.settings.input.tree)) as file:
+        batch = file.batch(*slice(start, stop).indices(file.entries)[:2])
+        served = []
+        for level in LEVELS:
+            with suppress(LackError):
+                served.append(Needs(needs.settings, (level,)).locate(file.catalogue))
+        with advising(batch, needs):
+            leaves = needs.by_collection(*served or [needs.locate(file.catalogue)])
+        collections = {name: tables.zipped(batch.collection(name, names)) for name, names in leaves.items()}
+    return ak.zip(collections, depth_limit=1)

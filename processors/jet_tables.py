@@ -1,6 +1,5 @@
 """From selected jets to a table of them: the built-in columns, then the user's, then the scores."""
 
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from colourtag.models import tables
 from colourtag.models.inputs import DERIVED
 from colourtag.models.tagger import Models, load_taggers, scores
 from colourtag.processors.histograms import IMAGE, MEAN_IMAGE, Binning, Column, binning
+from colourtag.processors.inputs.user_observables import Observables, load_observables
 
 PROVENANCE = ("file", "entry", "weight", "alternative_weights", "event_id")
 # Users define these in many ways, and no built-in tagger takes them, so a user's own may stand in their place.
@@ -24,9 +24,9 @@ class TableMaker:
     """For one level. With `jets_alone`, it leaves out the columns that need a jet's event."""
 
     def __init__(
-        self, level: Level, settings: Settings, models: Models, own: Iterable[Observable], jets_alone: bool = False
+        self, level: Level, settings: Settings, models: Models, own: Observables, jets_alone: bool = False
     ) -> None:
-        self.level, self.settings, self.own, self.jets_alone = level, settings, list(own), jets_alone
+        self.level, self.settings, self.own, self.jets_alone = level, settings, load_observables(own), jets_alone
         taken = {*PROVENANCE, *DERIVED, IMAGE, MEAN_IMAGE, *observables()} - set(REPLACEABLE)
         for observable in self.own:
             if observable.name in taken:

@@ -9,7 +9,7 @@ import numpy as np
 from colourtag.analysis.arrays import Particles, offsets_from, owners, vector_sums
 from colourtag.analysis.objects.events import Measured
 from colourtag.common.errors import ColourtagError
-from colourtag.processors.jet_arrays import is_lazy
+from colourtag.processors.lazy import is_lazy
 
 Unit = Literal["GeV", "MeV"]
 GEV_PER_UNIT: dict[Unit, float] = {"GeV": 1.0, "MeV": 1e-3}

@@ -1,8 +1,9 @@
 """The Coffea processor. `JetProcessor.process` is the unit of work of every interface."""
 
+import functools
 import warnings
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -13,20 +14,22 @@ from colourtag.analysis.arrays import Ragged
 from colourtag.analysis.objects.events import Events
 from colourtag.analysis.objects.jets import Jets
 from colourtag.analysis.objects.subjets import labels_of
-from colourtag.analysis.observables import Observable
 from colourtag.analysis.selection.steps import select
 from colourtag.analysis.settings import LEVELS, Level
 from colourtag.analysis.systematics import NOMINAL, in_use, shifts
 from colourtag.common.errors import ColourtagError
 from colourtag.models import drift, tables
 from colourtag.models.tagger import Models
-from colourtag.processors import accumulation
+from colourtag.processors import accumulation, lazy
 from colourtag.processors.configuration import Config, load_settings
 from colourtag.processors.inputs import arrays, coverage, delphes
-from colourtag.processors.inputs.leaves import Collections, Needs
+from colourtag.processors.inputs.advice import advising
+from colourtag.processors.inputs.batches import Batch, Collections
+from colourtag.processors.inputs.leaves import Needs
 from colourtag.processors.inputs.root_files import FileRange
 from colourtag.processors.inputs.samples import Metadata, own_metadata
 from colourtag.processors.inputs.totals import totals
+from colourtag.processors.inputs.user_observables import Observables, load_observables
 from colourtag.processors.jet_tables import TableMaker
 
 Tables = dict[str, pa.Table]  # by "VARIATION/LEVEL"
@@ -44,13 +47,17 @@ class JetProcessor(ProcessorABC):
         level: str = "both",
         models: Models = "shipped",
         config: Config = None,
-        observables: Iterable[Observable] = (),
+        observables: Observables = (),
         keep_jets: bool = False,
     ) -> None:
         self.levels = tuple(name for name in LEVELS if level in (name, "both"))
         if not self.levels:
             raise ColourtagError(f"the level must be truth, reco or both, not '{level}'")
-        self.settings, self.observables, self.keep_jets = load_settings(config), list(observables), keep_jets
+        self.settings, self.observables, self.keep_jets = (
+            load_settings(config),
+            load_observables(observables),
+            keep_jets,
+        )
         self.needs = Needs(self.settings, self.levels)
         self.makers = {name: TableMaker(name, self.settings, models, self.observables) for name in self.levels}
         self.reweights = bool(in_use(self.settings.systematics, "reweights"))
@@ -58,14 +65,23 @@ class JetProcessor(ProcessorABC):
     def process(self, events: Any) -> dict[str, Any]:
         """Histograms hold the generator's weights; `sum_weights` is there to normalise them."""
         about = getattr(events, "metadata", None) or {}
+        if lazy.is_lazy(events):
+            process_partition = functools.partial(self._process, about=about)
+            return lazy.summed_over_partitions(
+                lazy.needed_leaves(events, self.needs), process_partition, self.postprocess
+            )
+        return self._process(events, about)
+
+    def _process(self, events: Any, about: dict[str, Any]) -> dict[str, Any]:
         dataset, source = about.get("dataset", "sample"), about.get("filename", "the events")
         metadata = own_metadata(about, dataset)
         self._require_coverage(dataset, metadata)
 
         counts, batches = [], []
-        for first_entry, collections in self._batches(events, about, source):
+        for batch in self._batches(events, about, source):
+            collections, read = self.read(batch)
             found = totals(collections, self.reweights, source)
-            batches.append(self._measure(self.read(collections, source), source, first_entry, found))
+            batches.append(self._measure(read, source, batch.first_entry, found))
             counts.append(found)
 
         # Taggers are quicker on the jets of all batches at once.
@@ -83,9 +99,11 @@ class JetProcessor(ProcessorABC):
             accumulation.place_of(variation, output).setdefault("jets", {})[level] = [kept]
         return {dataset: output}
 
-    def read(self, collections: Collections, source: str) -> Events:
-        coverage.require_skim_covers(collections, self.needs, source)
-        return delphes.events_from(collections, self.needs, source)
+    def read(self, batch: Batch) -> tuple[Collections, Events]:
+        with advising(batch, self.needs):
+            collections = batch.collections(self.needs)
+            coverage.require_skim_covers(collections, self.needs, batch.source)
+            return collections, delphes.events_from(collections, self.needs)
 
     def _measure(self, events: Events, source: str, first_entry: int, counts: dict[str, Any]) -> Tables:
         """The jets of one batch under each variation. The nominal cutflow is added to `counts`."""
@@ -110,6 +128,7 @@ class JetProcessor(ProcessorABC):
 
     def postprocess(self, accumulator: dict[str, Any]) -> dict[str, Any]:
         for dataset, output in accumulator.items():
+            accumulation.require_weights(dataset, output)
             accumulation.complete(output, self.settings)
             for text in output["warnings"]:
                 warnings.warn(f"{dataset}, {text}", stacklevel=2)
@@ -125,12 +144,11 @@ class JetProcessor(ProcessorABC):
             metadata = Metadata(skim_jet_pt=metadata.skim_jet_pt)
         coverage.require_samples_cover({dataset: metadata}, self.settings)
 
-    def _batches(self, events: Any, about: dict[str, Any], source: str) -> Iterator[tuple[int, Collections]]:
-        """The first entry and the leaves of each."""
+    def _batches(self, events: Any, about: dict[str, Any], source: str) -> Iterator[Batch]:
         if isinstance(events, FileRange):
-            yield from events.batches()
+            yield from events.batches(self.needs)
         else:
-            yield about.get("entrystart", 0), arrays.collections_of(events, self.needs, source)
+            yield arrays.batch_of(events, source, about.get("entrystart", 0))
 
     def _provenance(self, jets: Jets, source: str, first_entry: int) -> dict[str, Any]:
         events = jets.context.events

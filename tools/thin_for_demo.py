@@ -67,16 +67,16 @@ def write(path: Path, events: ak.Array, run: colourtag.Run, sample: str) -> None
         leaves = {leaf: collection[leaf] for leaf in collection.fields}
         branches[name] = ak.zip(leaves | {leaf: _rounded(leaves[leaf]) for leaf in skims.KINEMATICS if leaf in leaves})
 
+    branches["MissingET"] = ak.with_field(branches["MissingET"], ak.zeros_like(events.MissingET.MET), "Eta")
     about, is_first = run.info["samples"][sample], ak.singletons(np.arange(len(events)) == 0)
     sums = {"Events": "events", "SumWeights": "sum_weights", "SumMagnitudes": "sum_weights"}
     sums["SumSquares"] = "sum_squared_weights"
     branches["Skim"] = ak.zip({"ID": events.Skim.ID} | {leaf: is_first * about[key] for leaf, key in sums.items()})
-    record = coverage.skim_record([run.settings], ["reco"], 1.0)
+    record = coverage.skim_record([run.settings], ["reco"], 1.0, run.samples[sample].generator.energy_tev)
     branches["SkimRecord"] = ak.zip({"Byte": ak.from_regular(np.tile(record, (len(events), 1)))})
     branches = {name: ak.drop_none(array) for name, array in branches.items() if "Weight" not in name}
     with uproot.recreate(path, compression=uproot.LZMA(9)) as file:
-        types = {name: array.type.content for name, array in branches.items()}
-        file.mktree("Delphes", types, counter_name="{}_size".format, field_name="{}.{}".format).extend(branches)
+        skims.make_tree(file, "Delphes", branches).extend(branches)
 
 
 def main(run: colourtag.Run, folder: Path) -> None:

@@ -65,7 +65,7 @@ class Events(NamedTuple):
     ids: Callable[[np.ndarray], np.ndarray]  # of some entries
     b_partons: Measured | None  # this and the hadrons are None where they are not known, or not needed
     b_hadrons: Measured | None
-    charm_hadrons: Measured | None
+    charm_hadrons: Measured | None  # or, in events whose record has lost them, the charm quarks
     views: dict[Level, View]
     detector_leptons: LeptonCandidates | None  # this and the next serve cuts at either level
     detector_missing_pt: np.ndarray | None

@@ -6,8 +6,8 @@ import numpy as np
 
 from colourtag.analysis import settings
 from colourtag.analysis.arrays import Particles, Ragged, joined, owners, rows_of, rows_where, sums
-from colourtag.analysis.kinematics import PT, delta_r2, polar, pseudorapidity
-from colourtag.analysis.objects.events import LeptonCandidates
+from colourtag.analysis.kinematics import PT, delta_r2, polar, pseudorapidity, wrap
+from colourtag.analysis.objects.events import LeptonCandidates, Measured
 
 ELECTRON, MUON = 11, 13
 SAME_TRACK = 0.01  # in ΔR
@@ -62,6 +62,24 @@ def _is_isolated(leptons: Particles, particles: Particles, rule: settings.Lepton
     rows, pt, distance = _neighbours(leptons, hadronic)
     around = sums(rows.offsets, pt * (distance < rule.isolation_radius**2))
     return around < rule.max_isolation * polar(leptons.p4)[:, PT]
+
+
+def track_isolation(leptons: Measured, tracks: Measured, radius: float) -> np.ndarray:
+    """For each lepton, the pT of the tracks within `radius` of it, over its own.
+
+    The lepton's own track does not count, nor does the hardest other one, which may be the second lepton of a Z
+    boson. So this is never more than what Delphes measures, in its wider cone and with the neutral particles.
+    """
+    event_of_lepton = owners(leptons.offsets)
+    offsets, places = rows_of(np.searchsorted(tracks.rows, tracks.offsets), event_of_lepton)
+    track, lepton = tracks.rows[places], owners(offsets)
+    distance = np.hypot(tracks.eta[track] - leptons.eta[lepton], wrap(tracks.phi[track] - leptons.phi[lepton]))
+    pt_in_cone = np.where((SAME_TRACK < distance) & (distance < radius), tracks.pt[track], 0.0)
+
+    hardest = np.zeros(len(leptons.pt))
+    np.maximum.at(hardest, lepton, pt_in_cone)
+    around = sums(offsets, pt_in_cone) - hardest
+    return np.divide(around, leptons.pt, out=np.zeros_like(around), where=leptons.pt > 0)
 
 
 def _belong_to(leptons: Particles, particles: Particles, neutrals_too: bool) -> np.ndarray:

@@ -104,8 +104,15 @@ def _weights(particles: Particles, has_tracks: bool) -> np.ndarray:
     return weights
 
 
+def fills_the_tracker(tracks: Particles) -> np.ndarray:
+    """For each event, whether over half of SoftKiller's cells hold a track. One collision seldom fills a third."""
+    return soft_killer_threshold(tracks.offsets, polar(tracks.p4), 0.0, TRACKER_REACH) > 0
+
+
 def from_other_vertices(offsets: np.ndarray, z: np.ndarray, pt: np.ndarray, is_track: np.ndarray) -> np.ndarray:
     """For tracks that carry no flag. Only events in which most tracks start away from the hard vertex lose any."""
+    if not len(z):
+        return np.zeros(0, bool)
     event, weight = owners(offsets), is_track * np.nan_to_num(pt.astype(float)).clip(0, HARD_TRACK_PT) ** 4
     # The hard vertex lies at the weighted median.
     order = np.lexsort((z, event))

@@ -92,7 +92,8 @@ def small_jets(particles: Particles, hadrons: Labels | None, settings: Settings,
     offsets, rows = clustered.members
     marks = with_ghosts.charge[rows]
     has_bottom, has_charm = (sums(offsets, marks == flavour) > 0 for flavour in (BOTTOM, CHARM))
-    flavour = np.select([has_bottom, has_charm], [BOTTOM, CHARM], LIGHT).astype(np.int8)
+    neither = UNKNOWN if hadrons.charm is None else LIGHT
+    flavour = np.select([has_bottom, has_charm], [BOTTOM, CHARM], neither).astype(np.int8)
     real = rows_where(offsets, marks < CHARM)
     members = Ragged(real.offsets, rows[real.values])
     return Subjets(clustered._replace(members=members), with_ghosts, flavour, has_bottom)

@@ -30,15 +30,13 @@ def run(
     overwrite: Overwrite = False,
 ) -> None:
     """Select and tag jets; write tables, histograms and a cutflow. The same command resumes."""
-    from colourtag.processors.inputs.user_observables import observables_in
-
     finished = colourtag.run(
         inputs,
         output,
         level=level,
         models=models or "shipped",
         config=config,
-        observables=observables_in(observables) if observables else (),
+        observables=observables or (),
         workers=workers,
         scheduler=scheduler,
         condor=condor,

@@ -12,6 +12,11 @@ from typing import Any
 PathLike = str | os.PathLike[str]
 
 
+def user_path(path: PathLike) -> Path:
+    """A path as a user gave it to a Python function, where no shell has expanded its `~`."""
+    return Path(path).expanduser()
+
+
 def remove(path: Path) -> None:
     if path.is_dir() and not path.is_symlink():
         shutil.rmtree(path)

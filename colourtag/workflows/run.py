@@ -2,22 +2,22 @@
 
 import functools
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from colourtag.common.errors import ColourtagError
-from colourtag.common.files import PathLike
+from colourtag.common.files import PathLike, user_path
 from colourtag.processors.execution.local_cluster import LocalCluster
 
 if TYPE_CHECKING:
-    from colourtag.analysis.observables import Observable
     from colourtag.models.tagger import Models
     from colourtag.processors.configuration import Config
     from colourtag.processors.execution.condor_settings import CondorSettings
     from colourtag.processors.execution.plan import Plan
     from colourtag.processors.inputs.samples import SampleSource
+    from colourtag.processors.inputs.user_observables import Observables
     from colourtag.processors.runner import Executor
     from colourtag.processors.storage.run_folder import Run
 
@@ -33,7 +33,7 @@ def run(
     level: str = "both",
     models: "Models" = "shipped",
     config: "Config" = None,
-    observables: Iterable["Observable"] = (),
+    observables: "Observables" = (),
     workers: int | None = None,
     scheduler: Any = None,
     condor: PathLike | None = None,
@@ -67,16 +67,16 @@ def run(
         from colourtag.processors.runner import carry_out
         from colourtag.processors.storage.ownership import require_own_folder
 
-        pool = _condor_settings(Path(condor)) if condor else None
+        pool = _condor_settings(user_path(condor)) if condor else None
         processor = JetProcessor(level, models, config, observables, keep_jets=True)
         require_samples_cover({sample.name: sample.metadata for sample in samples}, processor.settings)
-        require_own_folder(Path(output))
+        require_own_folder(user_path(output))
         plan = Plan(samples, cleanup.enter_context(closing(Worker(processor))), limit_events)
         plan.try_first_files()
         is_long = plan.expected_events() > max(WORTH_STARTING_LATE / PER_EVENT, plan.chunk_size)
         uses_local = cores > 1 and (local.cache_info().currsize or is_long)
-        executor = _executor(plan, local if uses_local else None, scheduler, pool, Path(output))
-        return carry_out(plan, executor, Path(output), skip_bad_files, overwrite, progress)
+        executor = _executor(plan, local if uses_local else None, scheduler, pool, user_path(output))
+        return carry_out(plan, executor, user_path(output), skip_bad_files, overwrite, progress)
 
 
 def _condor_settings(path: Path) -> "CondorSettings":

@@ -9,7 +9,7 @@ from dask.system import CPU_COUNT
 
 from colourtag.analysis.settings import ANALYSES, LEVELS, Settings
 from colourtag.common.errors import ColourtagError
-from colourtag.common.files import PathLike, write_json
+from colourtag.common.files import PathLike, user_path, write_json
 from colourtag.common.locks import sole_writer
 from colourtag.common.processes import own_processes
 from colourtag.common.progress import progress_bar
@@ -40,7 +40,7 @@ def skim(
     progress: bool = True,
 ) -> Path:
     """Do what `colourtag skim` does. Returns the samples file."""
-    samples, folder, analyses = load_samples(inputs), Path(output), analyses_of(config)
+    samples, folder, analyses = load_samples(inputs), user_path(output), analyses_of(config)
     if not (levels := tuple(name for name in LEVELS if level in (name, "both"))):
         raise ColourtagError(f"the level must be truth, reco or both, not '{level}'")
     size, listing = local_bytes(samples, must_exist=True), {}

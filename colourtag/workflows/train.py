@@ -10,7 +10,7 @@ import numpy as np
 from dask.system import CPU_COUNT
 
 from colourtag.common.errors import ColourtagError
-from colourtag.common.files import PathLike, remove
+from colourtag.common.files import PathLike, remove, user_path
 from colourtag.common.locks import sole_writer
 from colourtag.common.typed_files import read_json
 from colourtag.common.validation import check_name, suggestion
@@ -91,7 +91,9 @@ def train(
         raise ColourtagError(f"training needs {missing[0]}: install colourtag's extra with `pip install '.[train]'`")
     if folds < 2:
         raise ColourtagError("training needs at least 2 folds")
-    run, folder = Run((run.path if isinstance(run, Run) else Path(run)).resolve()), Path(output).resolve()
+    run = Run((run.path if isinstance(run, Run) else user_path(run)).resolve())
+    run.require_one_energy()
+    folder = user_path(output).resolve()
     chosen = [] if columns is None else [_on_columns(run, columns, name)]
     if taggers is not None or not chosen:
         chosen += _built_in(run, taggers)

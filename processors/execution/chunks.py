@@ -8,6 +8,7 @@ from colourtag.analysis.systematics import NOMINAL
 from colourtag.common.errors import BadFileError
 from colourtag.models import tables
 from colourtag.processors.inputs.access import Stamp, stamp
+from colourtag.processors.inputs.energies import collision_energy_tev
 from colourtag.processors.inputs.root_files import DelphesFile, FileRange
 from colourtag.processors.inputs.samples import is_remote
 from colourtag.processors.processor import JetProcessor
@@ -51,7 +52,7 @@ class Worker:
         thread = threading.get_ident()
         if thread not in self._open or self._open[thread][0] != source:
             self.close()
-            self._open[thread] = source, DelphesFile(source.path, source.tree, self.processor.needs)
+            self._open[thread] = source, DelphesFile(source.path, source.tree)
         return self._open[thread][1]
 
     def close(self) -> None:
@@ -63,6 +64,7 @@ class Worker:
         try:
             file = self.file(chunk.source)
             chunk = chunk._replace(stop=min(chunk.stop, file.entries))
+            energy_tev = collision_energy_tev(file.batch(0, min(file.entries, 1)), self.processor.needs)
             events = FileRange(file, {"filename": path, "entrystart": chunk.start, "entrystop": chunk.stop})
             (output,) = self.processor.process(events).values()
             if not is_remote(path) and stamp(path) != chunk.source.stamp:
@@ -75,4 +77,5 @@ class Worker:
             for variation, found in {NOMINAL: output, **output.get("variations", {})}.items()
             for level, (table,) in found.pop("jets", {}).items()
         }
-        return Done(chunk, file.uuid, file.entries, output | {"cpu_seconds": time.thread_time() - began}, jets)
+        extras = {"cpu_seconds": time.thread_time() - began, "energies_tev": [energy_tev]}
+        return Done(chunk, file.uuid, file.entries, output | extras, jets)

@@ -11,6 +11,7 @@ from colourtag.analysis.systematics import shifts
 from colourtag.common.errors import BadFileError, ColourtagError
 from colourtag.processors.execution.chunks import Chunk, Source, Worker
 from colourtag.processors.inputs.access import PARALLEL_REQUESTS, stamp
+from colourtag.processors.inputs.energies import collision_energy_tev, require_one_energy
 from colourtag.processors.inputs.leaves import UnsuitableError
 from colourtag.processors.inputs.samples import InputFile, Sample
 from colourtag.processors.storage.ledger import Ledger
@@ -50,17 +51,22 @@ class Plan:
         """Name every sample whose first file does not suit the settings. Other faults wait for the work."""
         first_files = {state.sample: state for state in reversed(self.files)}  # the one left open is needed first
         faults: list[str] = []
+        energies_tev = {f"sample '{sample.name}'": sample.metadata.generator.energy_tev for sample in self.samples}
         for state in map(self._identified, first_files.values()):
             try:
                 if state.source:
-                    state.entries = (file := self.worker.file(state.source)).entries
-                    self.worker.processor.read(file.read(0, min(TRIAL_EVENTS, file.entries)), file.path)
+                    file = self.worker.file(state.source)
+                    state.entries = file.entries
+                    first_event = file.batch(0, min(1, file.entries))
+                    energies_tev[file.path] = collision_energy_tev(first_event, self.worker.processor.needs)
+                    self.worker.processor.read(file.batch(0, min(TRIAL_EVENTS, file.entries)))
             except UnsuitableError as error:
                 faults.insert(0, str(error))
             except BadFileError:
                 continue
         if faults:
             raise UnsuitableError("\n".join(faults))
+        require_one_energy(energies_tev)
 
     def expected_events(self) -> int:
         """A guess, which takes a file of unknown length to be as long as the one before."""

@@ -11,7 +11,8 @@ import numpy as np
 from colourtag.analysis.settings import Level, Settings
 from colourtag.analysis.systematics import shifts
 from colourtag.common.errors import ColourtagError
-from colourtag.processors.inputs.leaves import Collections, Needs, UnsuitableError
+from colourtag.processors.inputs.batches import Collections
+from colourtag.processors.inputs.leaves import Needs, UnsuitableError
 from colourtag.processors.inputs.samples import Metadata
 
 # The settings that decide which events and particles a skim keeps. Those below may be tightened; the others are fixed.
@@ -28,14 +29,21 @@ def largest_scale(settings: Settings) -> float:
 def skim_terms(settings: Settings) -> dict[str, Any]:
     terms = settings.flat(*DECIDING)
     del terms["jet.choice"]  # a skim keeps an event for any of its jets
-    return terms
+    # Under other names a skim would lack these collections, and others would silently stand in for them.
+    return terms | settings.flat("input.electrons", "input.muons", "input.missing_et")
 
 
-def skim_record(analyses: Iterable[Settings], levels: Iterable[Level], room: float) -> np.ndarray:
+def skim_record(
+    analyses: Iterable[Settings], levels: Iterable[Level], room: float, energy_tev: float | None
+) -> np.ndarray:
     """What a skim is made for, as the bytes that each of its events carries, so that no reader or merge loses it."""
     made_for = [{"settings": skim_terms(item), "channels": _channel_terms(item)} for item in analyses]
-    record = {"analyses": made_for, "levels": list(levels), "room": room}
+    record = {"analyses": made_for, "levels": list(levels), "room": room, "energy_tev": energy_tev}
     return np.frombuffer(zlib.compress(json.dumps(record).encode()), np.uint8)
+
+
+def read_skim_record(stored: bytes) -> dict[str, Any]:
+    return json.loads(zlib.decompress(stored))
 
 
 def _channel_terms(settings: Settings) -> dict[str, Any] | None:
@@ -54,7 +62,7 @@ def require_skim_covers(collections: Collections, needs: Needs, source: str) -> 
 
 @functools.lru_cache(maxsize=32)
 def _shortfall(stored: bytes, needs: Needs) -> str | None:
-    record, settings = json.loads(zlib.decompress(stored)), needs.settings
+    record, settings = read_skim_record(stored), needs.settings
     if missing := [level for level in needs.levels if level not in record["levels"]]:
         return f"{record['levels'][0]} level, not {missing[0]}"
     if largest_scale(settings) > record["room"] * (1 + 1e-12):

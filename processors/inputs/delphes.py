@@ -5,92 +5,119 @@ import numpy as np
 from colourtag.analysis.arrays import Ragged, nth, owners, vector_sums
 from colourtag.analysis.objects import identity, pileup
 from colourtag.analysis.objects.events import Events, LeptonCandidates, Measured, View
-from colourtag.analysis.objects.leptons import ELECTRON, MUON
+from colourtag.analysis.objects.leptons import ELECTRON, MUON, track_isolation
 from colourtag.analysis.settings import Settings
-from colourtag.processors.inputs import record as generated
-from colourtag.processors.inputs.leaves import Collections, Needs
-from colourtag.processors.inputs.record import Record
+from colourtag.processors.inputs.batches import Collections
+from colourtag.processors.inputs.leaves import ISOLATION, LackError, Needs
+from colourtag.processors.inputs.record import B_HADRON, Record
 
 PION_MASS = 0.13957
 PHOTON = 22
 MEV = 1e-3
 LIGHTEST_IN_MEV = 100  # a muon
+CROWDED = 200  # tracks an event, on average: more than collisions without pile-up have
 
 
-def events_from(collections: Collections, needs: Needs, source: str) -> Events:
-    settings, is_skim = needs.settings, "skim" in collections
-    collections = in_gev(collections, settings)
-    record = Record(collections["particles"], settings) if "particles" in collections else None
-    needs_labels = settings.labelling.method != "leading" or settings.b_tagging.weights
-    if record and not is_skim:  # a skim's source was checked when it was made
-        if "truth" in needs.levels:
-            record.require_whole(source)
-        if needs_labels:
-            record.require_labels(source)
-    reader = _Reader(collections, needs, record)
+def events_from(collections: Collections, needs: Needs) -> Events:
+    """Raises LackError if the events lack something that the analysis needs."""
+    settings = needs.settings
+    reader = _Reader(in_gev(collections, settings), settings)
+    reader.require_usable_record(at_truth="truth" in needs.levels)
 
-    by_partons = settings.labelling.method == "partons"
+    b_partons = b_hadrons = charm_hadrons = None
+    if reader.record and settings.labelling.method == "partons":
+        b_partons = reader.measured("particles", reader.record.b_partons())
+    elif reader.record:
+        b_hadrons = reader.measured("particles", reader.record.of_kind(B_HADRON))
+        charm_hadrons = reader.charm()
+
+    views = {level: reader.truth() if level == "truth" else reader.reco() for level in needs.levels}
+    missing_et = collections.get("missing_et", {})
     return Events(
         weights=collections["event"]["Weight"].values.astype(np.float64),
         alternative_weights=collections.get("weights", {}).get("Weight"),
         ids=reader.event_ids,
-        b_partons=reader.measured("particles", record.b_partons()) if record and by_partons else None,
-        b_hadrons=None if by_partons else reader.hadrons(generated.B_HADRON),
-        charm_hadrons=None if by_partons else reader.hadrons(generated.CHARM_HADRON),
-        views={level: reader.truth() if level == "truth" else reader.reco() for level in needs.levels},
+        b_partons=b_partons,
+        b_hadrons=b_hadrons,
+        charm_hadrons=charm_hadrons,
+        views=views,
         detector_leptons=reader.detector_leptons(),
-        detector_missing_pt=nth(*collections["missing_et"]["MET"], 0, 0) if "missing_et" in collections else None,
+        detector_missing_pt=nth(*missing_et["MET"], 0, 0) if "MET" in missing_et else None,
     )
 
 
 def in_gev(collections: Collections, settings: Settings) -> Collections:
     """With the masses that Delphes left in MeV converted. Some of its versions give tracks the right ones."""
     converted = dict(collections)
-    for name, leaves in collections.items():
+    for role, leaves in collections.items():
         if "Mass" not in leaves:
             continue
         offsets, mass = leaves["Mass"]
-        if name == "particles":
+        if role == "particles":
             in_mev = Record(leaves, settings).is_in_mev()
         else:
-            in_mev = np.diff(np.searchsorted(np.flatnonzero(mass > LIGHTEST_IN_MEV), offsets)) > np.diff(offsets) / 4
+            heavy_tracks = np.diff(np.searchsorted(np.flatnonzero(mass > LIGHTEST_IN_MEV), offsets))
+            in_mev = heavy_tracks > np.diff(offsets) / 4
         if in_mev.any():
             scaled = mass * np.where(in_mev, MEV, 1.0)[owners(offsets)]
-            converted[name] = leaves | {"Mass": Ragged(offsets, scaled.astype(mass.dtype))}
+            converted[role] = leaves | {"Mass": Ragged(offsets, scaled.astype(mass.dtype))}
     return converted
 
 
 class _Reader:
-    def __init__(self, collections: Collections, needs: Needs, record: Record | None) -> None:
-        self.collections, self.settings, self.record = collections, needs.settings, record
+    def __init__(self, collections: Collections, settings: Settings) -> None:
+        self.collections = collections
+        self.settings = settings
+        self.record = Record(collections["particles"], settings) if "particles" in collections else None
+        self.tracks: Measured | None = None  # of the hard collision, once the reco level has been read
 
-    def measured(self, collection: str, rows: np.ndarray | None = None, default_mass: float = 0.0) -> Measured:
-        leaves = self.collections[collection]
+    def require_usable_record(self, at_truth: bool) -> None:
+        if self.record is None or "skim" in self.collections:  # a skim's source was checked when it was made
+            return
+        if at_truth:
+            self.record.require_whole()
+        if self.settings.labelling.method != "leading" or self.settings.b_tagging.weights:
+            self.record.require_labels()
+
+    def measured(self, role: str, rows: np.ndarray | None = None, default_mass: float = 0.0) -> Measured:
+        """Some rows of a collection, or all."""
+        leaves = self.collections[role]
         offsets, pt = leaves.get("ET") or leaves["PT"]
 
         def leaf(name: str, default: float = 0.0) -> np.ndarray:
             return leaves[name].values if name in leaves else np.full(len(pt), default, pt.dtype)
 
         charge = leaves["Charge"].values if "Charge" in leaves else np.zeros(len(pt), np.int8)
-        rows = np.arange(len(pt)) if rows is None else rows
+        if rows is None:
+            rows = np.arange(len(pt))
         return Measured(offsets, rows, pt, leaf("Eta"), leaf("Phi"), leaf("Mass", default_mass), charge)
 
-    def hadrons(self, kind: int) -> Measured | None:
-        return self.measured("particles", self.record.of_kind(kind)) if self.record else None
+    def charm(self) -> Measured | None:
+        assert self.record
+        rows = self.record.charm()
+        if rows is not None:
+            return self.measured("particles", rows)
+        if self.settings.b_tagging.weights:
+            raise LackError(
+                "its generator record is filtered: it has B hadrons, but neither charm hadrons nor charm quarks, so "
+                "b-tagging by weights would take charm subjets for light ones"
+            )
+        return None
 
     def event_ids(self, entries: np.ndarray) -> np.ndarray:
         """From the generator's particles that are not pile-up or, without a record, from the detector's."""
         if "skim" in self.collections:
             return self.collections["skim"]["ID"].values[entries]
-        name = next(name for name in ("particles", "tracks", "particle_flow", "towers") if name in self.collections)
-        leaves = self.collections[name]
+        role = next(role for role in ("particles", "tracks", "particle_flow", "towers") if role in self.collections)
+        leaves = self.collections[role]
         offsets, pt = leaves.get("ET") or leaves["PT"]
         keep = leaves["IsPU"].values == 0 if self.record and "IsPU" in leaves else np.ones(len(pt), bool)
         return identity.event_ids(offsets, pt, leaves["Phi"].values, keep, entries)
 
     def truth(self) -> View:
         assert self.record
-        stable, is_invisible = self.record.stable, self.record.is_invisible
+        stable = self.record.stable
+        is_invisible = self.record.is_invisible
         visible = self.measured("particles", stable[~is_invisible])
         if not self.settings.leptons.remove:
             return View({"particles": visible}, None, None)
@@ -99,47 +126,86 @@ class _Reader:
         return View({"particles": visible}, _leptons_among(visible, self.record.pid), missing)
 
     def reco(self) -> View:
-        leptons = self.detector_leptons()
-        if "towers" in self.collections and self.settings.reco.constituents == "towers":
-            return View({"towers": self.measured("towers")}, leptons, self._missing())
+        if self.settings.reco.constituents == "towers":
+            return View({"towers": self.measured("towers")}, self.detector_leptons(), self._missing())
 
-        name = "tracks" if "tracks" in self.collections else "particle_flow"
-        leaves = self.collections[name]
-        everything = self.measured(name, default_mass=PION_MASS)  # older Delphes gives tracks no mass
-        is_track = np.ones(len(everything.pt), bool) if name == "tracks" else everything.charge != 0
-        is_pileup = is_track & self._is_pileup(leaves, everything)
-        tracks = everything._replace(rows=np.flatnonzero(is_track & ~is_pileup))
-        if name == "tracks":
-            photons, neutral_hadrons = self.measured("photons"), self.measured("neutral_hadrons")
+        role = "tracks" if "tracks" in self.collections else "particle_flow"
+        leaves = self.collections[role]
+        everything = self.measured(role, default_mass=PION_MASS)  # older Delphes gives tracks no mass
+        if role == "tracks":
+            tracks = everything
+            photons = self.measured("photons")
+            neutral_hadrons = self.measured("neutral_hadrons")
         else:
-            massless, is_photon = everything._replace(mass=np.zeros_like(everything.pt)), leaves["PID"].values == PHOTON
-            photons = massless._replace(rows=np.flatnonzero(~is_track & is_photon))
-            neutral_hadrons = massless._replace(rows=np.flatnonzero(~is_track & ~is_photon))
-        if leptons is None and "PID" in leaves:
-            leptons = _leptons_among(tracks, leaves["PID"].values)
-        parts = {"tracks": tracks, "photons": photons, "neutral_hadrons": neutral_hadrons}
-        return View(parts, leptons, self._missing())
+            is_neutral = everything.charge == 0
+            is_photon = leaves["PID"].values == PHOTON
+            massless = everything._replace(mass=np.zeros_like(everything.pt))
+            tracks = everything._replace(rows=np.flatnonzero(~is_neutral))
+            photons = massless._replace(rows=np.flatnonzero(is_neutral & is_photon))
+            neutral_hadrons = massless._replace(rows=np.flatnonzero(is_neutral & ~is_photon))
+        self.tracks = self._of_hard_collision(tracks, leaves)
 
-    def _is_pileup(self, leaves: dict[str, Ragged], tracks: Measured) -> np.ndarray:
+        leptons = self.detector_leptons()
+        if leptons is None and "PID" in leaves:
+            leptons = _leptons_among(self.tracks, leaves["PID"].values)
+        constituents = {"tracks": self.tracks, "photons": photons, "neutral_hadrons": neutral_hadrons}
+        return View(constituents, leptons, self._missing())
+
+    def _of_hard_collision(self, tracks: Measured, leaves: dict[str, Ragged]) -> Measured:
         flags = [leaves[flag].values != 0 for flag in self.settings.reco.pileup_flags if flag in leaves]
-        if not flags and "DZ" in leaves:
-            return pileup.from_other_vertices(tracks.offsets, leaves["DZ"].values, tracks.pt, tracks.charge != 0)
-        return np.any(flags, axis=0) if flags else np.zeros(len(tracks.pt), bool)
+        if flags:
+            is_pileup = np.any(flags, axis=0)
+        elif "DZ" in leaves:
+            is_pileup = pileup.from_other_vertices(tracks.offsets, leaves["DZ"].values, tracks.pt, tracks.charge != 0)
+        else:
+            self._require_no_pileup(tracks)
+            return tracks
+        return tracks._replace(rows=tracks.rows[~is_pileup[tracks.rows]])
+
+    def _require_no_pileup(self, tracks: Measured) -> None:
+        keeps_pileup_on_purpose = not self.settings.reco.pileup_flags
+        events = len(tracks.offsets) - 1
+        if keeps_pileup_on_purpose or len(tracks.rows) <= CROWDED * events:
+            return
+        is_full = pileup.fills_the_tracker(tracks.four_vectors())
+        if is_full.sum() > max(events / 2, 2):
+            raise LackError(
+                f"its events have pile-up, with {len(tracks.rows) / events:.0f} tracks each, but the tracks have "
+                f"neither {' nor '.join(self.settings.reco.pileup_flags)} nor DZ to tell it by"
+            )
 
     def detector_leptons(self) -> LeptonCandidates | None:
         if "electrons" not in self.collections:
             return None
-        return LeptonCandidates(self.measured("electrons"), self.measured("muons"), isolated=True)
+        electrons = self._isolated("electrons", self.settings.leptons.max_electron_isolation_var)
+        muons = self._isolated("muons", self.settings.leptons.max_muon_isolation_var)
+        return LeptonCandidates(electrons, muons, isolated=True)
+
+    def _isolated(self, role: str, limit: float) -> Measured:
+        """Some cards, such as those of CMS Phase II, store every lepton, and leave this cut to the analysis."""
+        leaves = self.collections[role]
+        leptons = self.measured(role)
+        stored = [leaves[name].values for name in ISOLATION if name in leaves]
+        if stored:
+            # The two differ in how they subtract pile-up, and a card may have cut on either.
+            isolation = np.min(stored, axis=0)
+        elif self.tracks and "Phi" in leaves:
+            isolation = track_isolation(leptons, self.tracks, self.settings.leptons.isolation_radius)
+        else:
+            return leptons
+        return leptons._replace(rows=np.flatnonzero(~(isolation > np.float32(limit))))
 
     def _missing(self) -> np.ndarray | None:
         leaves = self.collections.get("missing_et", {})
         if not {"MET", "Phi"} <= leaves.keys():
             return None
-        size, phi = (nth(*leaves[name], 0, 0).astype(np.float64) for name in ("MET", "Phi"))
+        size = nth(*leaves["MET"], 0, 0).astype(np.float64)
+        phi = nth(*leaves["Phi"], 0, 0).astype(np.float64)
         return np.stack([size * np.cos(phi), size * np.sin(phi)], axis=1)
 
 
 def _leptons_among(particles: Measured, pid: np.ndarray) -> LeptonCandidates:
     magnitude = np.abs(pid[particles.rows])
-    electrons, muons = (particles._replace(rows=particles.rows[magnitude == kind]) for kind in (ELECTRON, MUON))
+    electrons = particles._replace(rows=particles.rows[magnitude == ELECTRON])
+    muons = particles._replace(rows=particles.rows[magnitude == MUON])
     return LeptonCandidates(electrons, muons, isolated=False)

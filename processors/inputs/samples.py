@@ -1,18 +1,18 @@
 """Samples: which files they hold, and what is known about them."""
 
-import difflib
 import glob
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from pydantic import BaseModel, Field, NonNegativeInt, RootModel, model_validator
+from pydantic import BaseModel, Field, JsonValue, NonNegativeInt, RootModel, model_validator
 
 from colourtag.common.errors import BadFileError, ColourtagError
 from colourtag.common.files import PathLike
 from colourtag.common.typed_files import read_json
 from colourtag.common.validation import Name, Strict, validated
+from colourtag.processors.inputs.foreign_metadata import CROSS_SECTION, LIKE_A_CROSS_SECTION, split_metadata
 
 SampleSource = PathLike | Sequence[PathLike] | Mapping[str, Any]
 Role = Literal["signal", "background", "other", "singlet", "octet"]
@@ -44,6 +44,10 @@ class Metadata(Strict, frozen=True):
     skim_jet_pt: float | None = Field(default=None, ge=0)
     normalisation_uncertainty: float | None = Field(default=None, ge=0, le=10)
 
+    @classmethod
+    def misplaced(cls, key: str) -> str | None:
+        return f"did you mean '{CROSS_SECTION}'?" if LIKE_A_CROSS_SECTION.fullmatch(key) else None
+
     @property
     def may_be_slice(self) -> bool:
         """Then a softer sample of its process may hold what its generator cuts leave out."""
@@ -58,9 +62,7 @@ class Metadata(Strict, frozen=True):
 
 def own_metadata(of_chunk: Mapping[str, Any], dataset: str) -> Metadata:
     """Coffea's metadata of a chunk also holds its own keys, and those of other programs."""
-    ours = {key: value for key, value in of_chunk.items() if key in Metadata.model_fields}
-    if not isinstance(ours.get("generator"), Mapping):
-        ours.pop("generator", None)
+    ours, _ = split_metadata(of_chunk, Metadata.model_fields)
     return validated(Metadata, ours, f"the metadata of '{dataset}'")
 
 
@@ -73,6 +75,7 @@ class SampleEntry(Strict, frozen=True):
     files: dict[str, FileEntry] = Field(min_length=1)
     treename: str | None = None
     metadata: Metadata = Metadata()
+    other_metadata: dict[str, Any] = {}
 
     @model_validator(mode="before")
     @classmethod
@@ -85,14 +88,10 @@ class SampleEntry(Strict, frozen=True):
             files = dict.fromkeys(files)
         if isinstance(files, dict):
             entry["files"] = {str(k): v if isinstance(v, dict) else {"object_path": v} for k, v in files.items()}
-        metadata = entry.get("metadata") or {}
-        if entry.keys() & COFFEA_KEYS and isinstance(metadata, dict):
-            # There metadata is free-form and serves other programs too: only what looks like ours is checked.
-            known = list(Metadata.model_fields)
-            metadata = {k: v for k, v in metadata.items() if difflib.get_close_matches(k.lower(), known, cutoff=0.7)}
-            if not isinstance(metadata.get("generator"), dict):
-                metadata.pop("generator", None)
-        return {key: value for key, value in entry.items() if key not in COFFEA_KEYS} | {"metadata": metadata}
+        entry["metadata"] = entry.get("metadata") or {}
+        if isinstance(entry["metadata"], dict):
+            entry["metadata"], entry["other_metadata"] = split_metadata(entry["metadata"], Metadata.model_fields)
+        return {key: value for key, value in entry.items() if key not in COFFEA_KEYS}
 
 
 class Fileset(RootModel[dict[Name, SampleEntry]]):
@@ -109,6 +108,7 @@ class Sample(NamedTuple):
     name: str
     files: list[InputFile]
     metadata: Metadata
+    other_metadata: Mapping[str, JsonValue] = {}  # the keys that mean nothing to colourtag
 
 
 def is_remote(path: str) -> bool:
@@ -144,8 +144,20 @@ def _samples(content: Any, folder: Path, source: str) -> list[Sample]:
             for path in paths:
                 tree = details.object_path or tree or entry.treename
                 files.setdefault(path, InputFile(path, tree, _merged(details.steps)))
-        samples.append(Sample(name, list(files.values()), entry.metadata))
-    return samples
+        samples.append(Sample(name, list(files.values()), entry.metadata, entry.other_metadata))
+    return [_as_variant(sample, samples) for sample in samples]
+
+
+def _as_variant(sample: Sample, samples: Sequence[Sample]) -> Sample:
+    """Coffea's filesets list a process once for each `variation`. Only the nominal one may add to the yield."""
+    variation = sample.other_metadata.get("variation", "nominal")
+    if variation == "nominal" or sample.metadata.variant or not sample.metadata.process:
+        return sample
+    relatives = [other for other in samples if other.metadata.process == sample.metadata.process]
+    if all(other.other_metadata.get("variation") == variation for other in relatives):
+        return sample
+    metadata = sample.metadata.model_dump() | {"variant": variation}
+    return sample._replace(metadata=validated(Metadata, metadata, f"the `variation` of '{sample.name}'"))
 
 
 def _split_tree(pattern: str) -> tuple[str, str | None]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from colourtag.analysis.arrays import Ragged, owners, ranks
 from colourtag.common.errors import BadFileError
-from colourtag.processors.inputs.leaves import Collections
+from colourtag.processors.inputs.batches import Collections
 
 # By their names in the processor's output: the leaf of a skim, and each event's share from its weight.
 SUMS: dict[str, tuple[str, Callable[[np.ndarray], np.ndarray]]] = {

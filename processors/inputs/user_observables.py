@@ -1,25 +1,37 @@
 """Observables that users add without editing the package."""
 
+import os
 import runpy
 import sys
+from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from colourtag.analysis.observables import Observable
 from colourtag.common.errors import ColourtagError
+from colourtag.common.files import PathLike, user_path
 
-if TYPE_CHECKING:
-    from colourtag.analysis.observables import Observable
+Observables = Observable | PathLike | Iterable[Observable | PathLike]
 
 
-def observables_in(path: Path) -> list["Observable"]:
+def load_observables(given: Observables) -> list[Observable]:
+    """From one Observable, a Python file that defines some, or a list of either."""
+    if isinstance(given, Observable):
+        return [given]
+    if isinstance(given, str | os.PathLike):
+        return _observables_in(user_path(given))
+    if not isinstance(given, Iterable):
+        raise ColourtagError(f"observables: {given!r:.60} is neither a colourtag.Observable nor a Python file")
+    return [observable for item in given for observable in load_observables(item)]
+
+
+def _observables_in(path: Path) -> list[Observable]:
     """Run a Python file, and return the Observables among its global names. It can import the modules beside it."""
-    from colourtag.analysis.observables import Observable
-
     sys.path.append(str(path.resolve().parent))
     try:
         names = runpy.run_path(str(path.resolve()))
     except Exception as error:
         raise ColourtagError(f"{path}: {type(error).__name__}: {error}") from error
-    if not (found := [value for value in names.values() if isinstance(value, Observable)]):
+    observables = [value for value in names.values() if isinstance(value, Observable)]
+    if not observables:
         raise ColourtagError(f"{path}: defines no colourtag.Observable")
-    return found
+    return observables

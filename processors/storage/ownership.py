@@ -121,6 +121,7 @@ def withdraw(folder: Path) -> None:
 @contextmanager
 def derived_from(run: Run, name: str) -> Iterator[Path]:
     """Yield a folder whose files become those of `fit` or `report`, if the run is still the one that was read."""
+    run.require_one_energy()
     with sole_writer(run.path):
         if Run(run.path).info["results"] != run.info["results"]:
             raise ColourtagError(f"{run.path}: the run has changed since this command read it; repeat the command")

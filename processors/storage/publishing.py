@@ -18,6 +18,7 @@ from colourtag.processors import accumulation
 from colourtag.processors.execution.chunks import Chunk, Done
 from colourtag.processors.execution.plan import Plan
 from colourtag.processors.histograms import IMAGE, MEAN_IMAGE, Histograms
+from colourtag.processors.inputs.energies import require_one_energy
 from colourtag.processors.inputs.samples import Sample
 from colourtag.processors.provenance import chunk_recipe, package_versions
 from colourtag.processors.storage import ownership
@@ -72,6 +73,7 @@ class Publisher:
         self._readers: dict[str, TableReader] = {}
         self._places: dict[int, Place] = {}
         self._repeats = RepeatFinder()
+        self._energies_tev: dict[str, float | None] = {}  # by file
 
     def take(self, sample: str, done: Done) -> None:
         self._added[sample].add(self.ledger.add(done, _without_histograms(done.output)))
@@ -193,7 +195,9 @@ class Publisher:
             identity = {"uuid": kept[0].uuid, "content": state.chunks[0].source.stamp.content, "entries": state.entries}
             listed.append({"path": state.file.path, **identity, **_rounded(_sums(counts))})
             by_file[state.file.path] = {key: counts[key] for key in ("events", "labels", "sum_weight_magnitudes")}
+            self._energies_tev[state.file.path] = counts.pop("energies_tev")[0]
             total = accumulate([counts], total)
+        require_one_energy(self._energies_tev)
         total = _rounded(total)
         check_sample(sample, by_file, total, self.settings)
         metadata = sample.metadata.model_dump(mode="json")

@@ -15,12 +15,13 @@ from colourtag.analysis.outline import AnalysisOutline
 from colourtag.analysis.settings import Level, Settings
 from colourtag.analysis.systematics import NOMINAL
 from colourtag.common.errors import ColourtagError, NewerFormatError
-from colourtag.common.files import PathLike
+from colourtag.common.files import PathLike, user_path
 from colourtag.common.typed_files import read_json
 from colourtag.common.validation import check_name, suggestion, validated
 from colourtag.models.tables import to_awkward
 from colourtag.processors.accumulation import tag_weights
 from colourtag.processors.histograms import Column
+from colourtag.processors.inputs.energies import require_one_energy
 from colourtag.processors.inputs.samples import Metadata
 from colourtag.processors.storage import format_2
 from colourtag.processors.storage.migrations import from_format_1
@@ -60,7 +61,7 @@ class Run:
     """A run's folder. `info` is its run.json, and `cutflow` its cutflow.json."""
 
     def __init__(self, path: PathLike) -> None:
-        self.path = Path(path)
+        self.path = user_path(path)
         record = self.path / RECORD
         if not record.exists():
             raise ColourtagError(f"{self.path}: not a finished run: it has no run.json")
@@ -79,6 +80,13 @@ class Run:
 
     def __repr__(self) -> str:
         return f"Run({str(self.path)!r})"
+
+    def require_one_energy(self) -> None:
+        """`run` refuses a mixture itself, but a folder of an earlier release may hold one."""
+        samples = self.samples.items()
+        require_one_energy(
+            {f"{self.path}: sample '{name}'": metadata.generator.energy_tev for name, metadata in samples}
+        )
 
     def taggers(self, level: Level) -> list[str]:
         return list(self.info["models"][level])

@@ -9,18 +9,20 @@ import pyarrow as pa
 from colourtag.analysis.settings import Settings
 from colourtag.analysis.systematics import in_use
 from colourtag.common.errors import ColourtagError
-from colourtag.processors.accumulation import is_first_of_event
+from colourtag.processors.accumulation import is_first_of_event, require_weights
 from colourtag.processors.inputs.record import no_partons
 from colourtag.processors.inputs.samples import Sample
 
 WIDEST_WEIGHT_RATIO = 10  # between the mean magnitudes of two files
 LEAST_NET_SHARE, LEAST_SIGNIFICANCE = 0.1, 3  # of the sum of weights, against the sum of their magnitudes
 SURELY_SOME = 20  # labels that a file would have at the rate of the others
+OTHER_LABELS = 'Under [labelling], set `parton_statuses` to your generator\'s, or `method = "hadrons"`'
 
 Counts = Mapping[str, Any]
 
 
 def check_sample(sample: Sample, by_file: Mapping[str, Counts], total: Counts, settings: Settings) -> None:
+    require_weights(sample.name, total)
     by_file = {path: counts for path, counts in by_file.items() if counts["events"]}
     checks = (_lacks_labels, _mixes_weights, _cancels, _mixes_alternatives) if by_file else ()
     for check in checks:
@@ -31,7 +33,7 @@ def check_sample(sample: Sample, by_file: Mapping[str, Counts], total: Counts, s
 def _lacks_labels(sample: Sample, by_file: Mapping[str, Counts], total: Counts, settings: Settings) -> str | None:
     method, most = settings.labelling.method, max(counts["labels"] / counts["events"] for counts in by_file.values())
     if method == "partons" and not total["labels"]:
-        return f"{next(iter(by_file))}: {no_partons(settings)}"
+        return f"{next(iter(by_file))}: {no_partons(settings)}. {OTHER_LABELS}"
     for path, counts in by_file.items() if method != "leading" and most > 1 else ():
         if not counts["labels"] and most * counts["events"] > SURELY_SOME:
             return f"{path}: has no {method} to label subjets with, though other files of the sample have"

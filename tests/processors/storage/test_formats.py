@@ -5,7 +5,7 @@ import shutil
 import awkward as ak
 import numpy as np
 import pytest
-from support import DATA, PAPER, run
+from support import DATA, DEMO, PAPER, assert_same_jets, run
 
 import colourtag
 
@@ -31,3 +31,10 @@ def test_a_run_of_format_1_can_be_replaced(tmp_path):
         run(PAPER / "zh.root", folder, limit_events=10)
     run(PAPER / "zh.root", folder, limit_events=10, overwrite=True)
     assert {path.parent.name for path in folder.rglob("*.parquet")} == {"sample"}
+
+
+def test_a_released_skim(tmp_path):
+    """The bundled file holds the same events, as skims are written today."""
+    released, bundled = DATA / "format_2" / "skim.root", DEMO / "vh" / "zz_qq.root"
+    jets = [run(path, tmp_path / path.stem, "vh", level="reco").jets("sample") for path in (released, bundled)]
+    assert_same_jets(*jets, ["file"])
