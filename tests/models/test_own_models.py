@@ -105,6 +105,15 @@ def test_features_that_make_no_matrix(events, tmp_path, features, cause):
         colourtag.tag_jets(events, models=tmp_path)
 
 
+@pytest.mark.parametrize(("model", "mean_score"), [("particle_model", 0.5120), ("zipmap_model", 0.648886)])
+def test_models_from_other_tools(model, mean_score):
+    config = {"input": {"muons": "MuonLoose"}}
+    events = colourtag.read_events(FAULTS / "muon_loose.root", config=config)
+    jets = colourtag.tag_jets(events, models=FAULTS / model, config=config)
+    assert len(jets) == 58
+    assert ak.mean(jets.score_mine) == pytest.approx(mean_score, abs=5e-5)
+
+
 def test_a_zip_map_gives_the_probability_of_the_last_class(events):
     jets = colourtag.tag_jets(events, models=FAULTS / "zipmap_model")
     session = onnxruntime.InferenceSession(FAULTS / "zipmap_model" / "reco" / "mine" / "model.onnx")
