@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 import colourtag
 from colourtag.cli import terminal
-from colourtag.cli.options import Output, Overwrite, Workers
+from colourtag.cli.options import Condor, Output, Overwrite, Scheduler, Workers
 
 
 def run(
@@ -22,8 +22,8 @@ def run(
     config: Annotated[str | None, Option(metavar="paper|vh|FILE.toml", help="The analysis, or your settings.")] = None,
     observables: Annotated[Path | None, Option(metavar="FILE.py", help="A file that defines Observables.")] = None,
     workers: Workers = None,
-    scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Use this Dask cluster.")] = None,
-    condor: Annotated[Path | None, Option(metavar="FILE.toml", help="Start workers as HTCondor jobs.")] = None,
+    scheduler: Scheduler = None,
+    condor: Condor = None,
     limit_files: Annotated[int | None, Option(min=1, metavar="N", help="The first N files of each sample.")] = None,
     limit_events: Annotated[int | None, Option(min=1, metavar="N", help="The first N events of each sample.")] = None,
     skip_bad_files: Annotated[bool, Option("--skip-bad-files", help="Finish without unreadable files.")] = False,

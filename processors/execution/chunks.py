@@ -48,6 +48,10 @@ class Worker:
         self.processor = processor
         self._open: dict[int, tuple[Source, DelphesFile]] = {}  # by thread
 
+    def __reduce__(self) -> tuple[type["Worker"], tuple[JetProcessor]]:
+        """A copy that is sent to another process opens its own files."""
+        return Worker, (self.processor,)
+
     def file(self, source: Source) -> DelphesFile:
         thread = threading.get_ident()
         if thread not in self._open or self._open[thread][0] != source:

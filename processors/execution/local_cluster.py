@@ -4,11 +4,14 @@ Dask's LocalCluster starts only once the client has loaded them, loads them agai
 script again there. This one loads them once, and forks its scheduler and workers. It ends when its client does.
 """
 
+import importlib
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
+import tempfile
 from collections.abc import Callable
 from typing import Any
 
@@ -16,25 +19,35 @@ from colourtag.common import internals
 from colourtag.common.errors import ColourtagError
 
 LOOPBACK = "127.0.0.1"
-ATTEMPTS = 3  # at one chunk, by workers that die
+ATTEMPTS = 3  # at one item, by workers that die
 
 
 class LocalCluster:
-    def __init__(self, workers: int) -> None:
-        environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
-        command = [sys.executable, "-P", "-m", __name__, str(workers)]
-        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-        self.process = subprocess.Popen(command, env=environment, start_new_session=True, **pipes)  # type: ignore[call-overload]
+    """Starts `workers` processes, which share one import of the module `preload`."""
+
+    def __init__(self, workers: int, preload: str) -> None:
+        # The workers are killed at the end, so they cannot remove their own temporary files.
+        self.temporary_folder = tempfile.mkdtemp(prefix="colourtag-workers-")
+        self.process = subprocess.Popen(
+            [sys.executable, "-P", "-m", __name__, str(workers), preload],
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "TMPDIR": self.temporary_folder},
+            start_new_session=True,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+        )
 
     def contact(self) -> dict[str, Any]:
         """The scheduler's `address`, the `security` that lets this user alone in, and any `dashboard`."""
-        if not (line := self.process.stdout.readline()):
+        assert self.process.stdout
+        line = self.process.stdout.readline()
+        if not line:
             raise ColourtagError("the workers on this machine did not start; try --workers 1")
         return json.loads(line)
 
     def close(self) -> None:
         os.killpg(self.process.pid, signal.SIGKILL)
         self.process.communicate()
+        shutil.rmtree(self.temporary_folder, ignore_errors=True)
 
 
 def _fork(serve: Callable[[], Any]) -> int:
@@ -48,7 +61,7 @@ def _fork(serve: Callable[[], Any]) -> int:
     return pid
 
 
-def _main(workers: int) -> None:
+def _main(workers: int, preload: str) -> None:
     internals.tune_own_process()
     to_client = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)  # what an observable prints must not fill the pipe
@@ -59,6 +72,8 @@ def _main(workers: int) -> None:
     import distributed
 
     from colourtag.processors.execution.on_dask import quiet_dask
+
+    importlib.import_module(preload)
 
     keys = distributed.Security.temporary().get_tls_config_for_role("worker")
     credentials = {"require_encryption": True, "tls_ca_file": keys["ca_file"]}
@@ -103,4 +118,4 @@ def _main(workers: int) -> None:
 
 
 if __name__ == "__main__":
-    _main(int(sys.argv[1]))
+    _main(int(sys.argv[1]), sys.argv[2])

@@ -44,7 +44,7 @@ def test_a_script_needs_no_main_guard(stock, tmp_path):
 
 
 def test_workers_let_in_only_their_own_client():
-    with closing(LocalCluster(2)) as cluster:
+    with closing(LocalCluster(2, preload="numpy")) as cluster:
         contact = cluster.contact()
         with Client(contact["address"], security=Security(**contact["security"]), set_as_default=False) as client:
             client.wait_for_workers(2)
@@ -69,7 +69,7 @@ def test_a_dead_worker_is_replaced(stock, tmp_path):
 @pytest.mark.parametrize(
     ("body", "message"),
     [
-        pytest.param("os._exit(1)", "stock_zh.root: every worker that read it died", marks=pytest.mark.slow),
+        pytest.param("os._exit(1)", "stock_zh.root: every worker that took it died", marks=pytest.mark.slow),
         ("1 / 0", "'probe' failed: ZeroDivisionError"),
     ],
 )
