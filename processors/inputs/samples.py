@@ -15,7 +15,7 @@ from colourtag.common.validation import Name, Strict, validated
 from colourtag.processors.inputs.foreign_metadata import CROSS_SECTION, LIKE_A_CROSS_SECTION, split_metadata
 
 SampleSource = PathLike | Sequence[PathLike] | Mapping[str, Any]
-Role = Literal["signal", "background", "other", "singlet", "octet"]
+Role = Literal["signal", "background", "other", "singlet", "octet", "data"]
 # Written by Coffea's dataset tools, and of no use here.
 COFFEA_KEYS = {"form", "compressed_form", "format", "did", "preload"}
 MOST_NAMED = 20
@@ -41,6 +41,7 @@ class Metadata(Strict, frozen=True):
     generator: Generator = Generator()
     cross_section_pb: float | None = Field(default=None, gt=0)
     k_factor: float = Field(default=1.0, gt=0)
+    mass_gev: float | None = Field(default=None, gt=0)  # of a signal that is one of several alternatives
     skim_jet_pt: float | None = Field(default=None, ge=0)
     normalisation_uncertainty: float | None = Field(default=None, ge=0, le=10)
 
