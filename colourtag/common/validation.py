@@ -57,7 +57,7 @@ class Strict(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     @model_validator(mode="after")
     def _ranges_ascend(self) -> Self:
         for name, value in self:
-            if name.endswith("_range") and value[0] >= value[1]:
+            if name.endswith("_range") and value is not None and value[0] >= value[1]:
                 raise ValueError(f"{name} must be [lower, upper]")
             if name.endswith("_edges") and list(value) != sorted(set(value)):
                 raise ValueError(f"{name} must ascend")
