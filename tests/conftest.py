@@ -41,3 +41,11 @@ def _pieces(tmp_path_factory):
 def files(_pieces, tmp_path):
     """Four files of 50 events, which a test may change."""
     return [shutil.copy(piece, tmp_path) for piece in _pieces]
+
+
+@pytest.fixture(scope="module")
+def no_figures():
+    """For the rest of a test file, fits draw nothing, which is most of their time."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("colourtag.workflows.fit.outputs.write_figures", lambda *_: None)
+        yield

@@ -123,7 +123,11 @@ def test_settings_page_has_every_default():
     listed = tomllib.loads(text)
     assert load_settings(listed) == Settings()
     assert {f"{name}.{key}" for name, section in listed.items() for key in section} == Settings().flat().keys() - {
+        "fit.bins",
         "fit.cut",
+        "fit.mass_range",
+        "fit.signal_mass",
+        "fit.transfer_factor",
         "systematics.background_tagger_efficiency",
     }
 

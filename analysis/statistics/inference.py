@@ -1,20 +1,28 @@
-"""Significances, intervals and limits, by the asymptotic formulae of arXiv:1007.1727."""
+"""Significances, intervals and limits, by the asymptotic formulae of arXiv:1007.1727.
 
+The error of each is its MC error: how much it would differ with other simulated events of the same number.
+"""
+
+import functools
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import TypedDict
 
 import numpy as np
 from scipy.optimize import brentq
-from scipy.special import chdtrc, log_ndtr, ndtr, ndtri
+from scipy.special import log_ndtr, ndtr, ndtri
 
-from colourtag.analysis.statistics.likelihood import Data, Fitted, Likelihood
+from colourtag.analysis.statistics.likelihood import STRENGTH, Data, Likelihood, Point
+from colourtag.analysis.statistics.metrics import Estimate
 from colourtag.common.errors import ColourtagError
 
 CONFIDENCE = 0.95
-STRENGTH = 0  # its place among the parameters
+BAND = (-2, -1, 0, 1, 2)  # the standard deviations at which expected limits are given
+SMALLEST_ROOT = 1e-3  # below it the fits' tolerance decides
 
 
-class Impact(NamedTuple):
+class Impact(TypedDict):
+    """A nuisance's fitted value and error, and how far the signal strength moves with it one error up or down."""
+
     name: str
     pull: float
     constraint: float
@@ -22,101 +30,135 @@ class Impact(NamedTuple):
     down: float
 
 
-class Goodness(NamedTuple):
-    """Against the saturated model."""
-
-    chi2: float
-    degrees_of_freedom: int
-    p_value: float
+def fit_at(likelihood: Likelihood, data: Data, strength: float, near: Point) -> Point:
+    """The fit with the signal strength held fixed, started from another fit."""
+    return likelihood.fit(data, {STRENGTH: strength}, near.values)
 
 
-def signed_root(model: Likelihood, data: Data, best: Fitted, strength: float) -> float:
-    """√(-2 ln λ), negative if the best fit lies above the tested strength."""
-    loss = model.fit(data, {STRENGTH: strength}, best.values).cost - best.cost
-    return float(np.sign(strength - best.values[STRENGTH]) * np.sqrt(max(loss, 0)))
+def root(worse: Point, best: Point) -> float:
+    """√(-2 ln λ) between two fits."""
+    return float(np.sqrt(max(worse.cost - best.cost, 0)))
 
 
-def significance(model: Likelihood, data: Data) -> float:
-    return max(0.0, -signed_root(model, data, model.fit(data), 0))
+def signed_root(likelihood: Likelihood, data: Data, best: Point, strength: float) -> float:
+    """√(-2 ln λ) of a signal strength, negative if the best fit lies above it."""
+    return float(np.sign(strength - best.strength)) * root(fit_at(likelihood, data, strength, best), best)
 
 
-def expected_significance(model: Likelihood) -> float:
-    return significance(model, model.asimov(1))
+def _root_with_error(likelihood: Likelihood, data: Data, worse: Point, best: Point, is_asimov: bool) -> Estimate:
+    value = root(worse, best)
+    changes = likelihood.cost_fluctuations(worse, data, is_asimov) - likelihood.cost_fluctuations(best, data, is_asimov)
+    return Estimate(value, float(np.sqrt(np.mean(changes**2))) / (2 * max(value, SMALLEST_ROOT)))
 
 
-def goodness(model: Likelihood, data: Data, best: Fitted) -> Goodness:
-    freedom = len(data.counts) - int(model.is_free.sum())
-    return Goodness(best.cost, freedom, float(chdtrc(max(freedom, 1), best.cost)))
+def observed_significance(likelihood: Likelihood, data: Data) -> Estimate:
+    """The significance of an excess. It is zero for a deficit."""
+    best = likelihood.fit(data)
+    estimate = _root_with_error(likelihood, data, fit_at(likelihood, data, 0, best), best, is_asimov=False)
+    return estimate if best.strength > 0 else Estimate(0.0, 0.0)
 
 
-def interval(model: Likelihood, data: Data, best: Fitted) -> list[float]:
+def expected_significance(likelihood: Likelihood) -> Estimate:
+    """The median significance if the signal strength is 1."""
+    data = likelihood.asimov(1)
+    truth = likelihood.at(data.centres, data)
+    return _root_with_error(likelihood, data, fit_at(likelihood, data, 0, truth), truth, is_asimov=True)
+
+
+def interval(likelihood: Likelihood, data: Data, best: Point) -> list[float]:
     """Where the profile likelihood has fallen by one standard deviation, or else the signal strength's bounds."""
-    centre, error, ends = best.values[STRENGTH], best.errors[STRENGTH], []
-    for sign, bound in ((-1, model.lowest_strength), (1, model.bounds[STRENGTH, 1])):
+    error = likelihood.strength_error(best)
 
-        def excess(strength: float, sign: int = sign) -> float:
-            return sign * signed_root(model, data, best, strength) - 1
+    def end(bound: float) -> float:
+        def excess(strength: float) -> float:
+            return abs(signed_root(likelihood, data, best, strength)) - 1
 
-        brackets = (centre + sign * min(reach * error, sign * (bound - centre)) for reach in (2, 8, np.inf))
-        far = next((end for end in brackets if excess(end) > 0), None)
-        ends.append(float(bound if far is None else brentq(excess, centre, far, xtol=error / 500)))
-    return ends
+        for errors in (2, 8, np.inf):
+            far = float(np.clip(bound, best.strength - errors * error, best.strength + errors * error))
+            if excess(far) > 0:
+                return float(brentq(excess, best.strength, far, xtol=abs(far - best.strength) / 1000))
+        return float(bound)
+
+    return [end(likelihood.parameters.lowest[STRENGTH]), end(likelihood.parameters.highest[STRENGTH])]
 
 
-def _limit(model: Likelihood, excess: Callable[[float], float], guess: float) -> float:
-    """The signal strength at which `excess`, negative for a small one, reaches zero."""
-    low, high, bound = guess / 100, guess, model.bounds[STRENGTH, 1]
-    while excess(high := min(high, bound)) < 0:
+def _limit(likelihood: Likelihood, excess: Callable[[float], float], guess: float) -> float:
+    """The signal strength at which `excess`, which is negative for a small one, reaches zero."""
+    excess = functools.cache(excess)
+    bound = float(likelihood.parameters.highest[STRENGTH])
+    high = min(guess, bound)
+    while excess(high) < 0:
         if high == bound:
             raise ColourtagError("the data set no limit on the signal strength")
-        low, high = high, 2 * high
-    return float(brentq(excess, low, high, rtol=1e-3))
+        high = min(2 * high, bound)
+    low = high / 2
+    while excess(low) > 0:
+        high, low = low, low / 2
+    return float(brentq(excess, low, high, xtol=low / 1000))
 
 
-def expected_limits(model: Likelihood) -> list[float]:
-    """The CLs upper limit if there is no signal: at -2, -1, 0, +1 and +2 standard deviations."""
-    data = model.asimov(0)
-    best = model.fit(data)
-
-    def limit(deviations: int) -> float:
-        root = deviations - ndtri((1 - CONFIDENCE) * ndtr(deviations))
-        return _limit(model, lambda mu: signed_root(model, data, best, mu) - root, root * best.errors[STRENGTH])
-
-    return [limit(deviations) for deviations in range(-2, 3)]
+def _limit_with_error(likelihood: Likelihood, data: Data, best: Point, limit: float, is_asimov: bool) -> Estimate:
+    """The limit moves by as much as makes up for a change in the test statistic."""
+    at_limit = fit_at(likelihood, data, limit, best)
+    statistic = _root_with_error(likelihood, data, at_limit, best, is_asimov)
+    step = 0.1 * limit
+    slope = (root(fit_at(likelihood, data, limit + step, at_limit), best) - statistic.value) / step
+    return Estimate(limit, statistic.error / max(slope, SMALLEST_ROOT / limit))
 
 
-def observed_limit(model: Likelihood, data: Data) -> float:
-    """By CLs with q̃, which counts a best fit below zero as zero."""
-    free, without_signal = model.fit(data), model.fit(data, {STRENGTH: 0})
-    best = free if free.values[STRENGTH] > 0 else without_signal
-    asimov = model.asimov(0, (without_signal, data))
-    best_of_asimov = model.fit(asimov, {STRENGTH: 0}, without_signal.values)
+def expected_limits(likelihood: Likelihood) -> list[Estimate]:
+    """The CLs upper limit if there is no signal, at each of the standard deviations in BAND."""
+    data = likelihood.asimov(0)
+    truth = likelihood.at(data.centres, data)
+    error = likelihood.strength_error(truth)
+
+    def limit(deviations: int) -> Estimate:
+        target = deviations - ndtri((1 - CONFIDENCE) * ndtr(deviations))
+        value = _limit(likelihood, lambda mu: signed_root(likelihood, data, truth, mu) - target, target * error)
+        return _limit_with_error(likelihood, data, truth, value, is_asimov=True)
+
+    return [limit(deviations) for deviations in BAND]
+
+
+def log_cls(observed_root: float, median_root: float) -> float:
+    """ln CLs, from √q̃ of the data and of Asimov data without signal."""
+    if observed_root <= median_root:
+        from_median = observed_root - median_root
+    else:
+        from_median = (observed_root**2 - median_root**2) / (2 * max(median_root, 1e-6))
+    return float(log_ndtr(-from_median - median_root) - log_ndtr(-from_median))
+
+
+def observed_limit(likelihood: Likelihood, data: Data) -> Estimate:
+    """The CLs upper limit with q̃, which counts a best fit below zero as zero."""
+    free = likelihood.fit(data)
+    without_signal = fit_at(likelihood, data, 0, free)
+    best = free if free.strength > 0 else without_signal
+    asimov = likelihood.asimov(0, without_signal)
+    truth = likelihood.at(asimov.centres, asimov)
 
     def excess(strength: float) -> float:
-        root = max(signed_root(model, data, best, strength), 0)
-        median = signed_root(model, asimov, best_of_asimov, strength)
-        from_median = root - median if root <= median else (root**2 - median**2) / (2 * max(median, 1e-6))
-        return float(np.log(1 - CONFIDENCE) - log_ndtr(-from_median - median) + log_ndtr(-from_median))
+        observed_root = max(signed_root(likelihood, data, best, strength), 0)
+        median_root = signed_root(likelihood, asimov, truth, strength)
+        return float(np.log(1 - CONFIDENCE)) - log_cls(observed_root, median_root)
 
-    return _limit(model, excess, best.values[STRENGTH] + 2 * free.errors[STRENGTH])
+    limit = _limit(likelihood, excess, best.strength + 2 * likelihood.strength_error(truth))
+    return _limit_with_error(likelihood, data, best, limit, is_asimov=False)
 
 
-def ranking(model: Likelihood, data: Data, best: Fitted) -> list[Impact]:
-    """How far the signal strength moves with a nuisance fixed one fitted error above and below its best value."""
+def ranking(likelihood: Likelihood, data: Data, best: Point) -> list[Impact]:
+    """The nuisances, by their effect on the signal strength. Free bins are left out, since they only follow data."""
+    parameters = likelihood.parameters
+    covariance = likelihood.covariance(best)
     impacts = []
-    for index, name in list(enumerate(model.names))[1:]:
-        value, error = best.values[index], best.errors[index]
-        shifted = np.clip([value + error, value - error], *model.bounds[index])
-        up, down = (
-            model.fit(data, {index: to}, best.values).values[STRENGTH] - best.values[STRENGTH] for to in shifted
-        )
-        impacts.append(Impact(name, float(value), float(error), float(up), float(down)))
-    return sorted(impacts, key=lambda impact: -max(abs(impact.up), abs(impact.down)))
-
-
-def error_parts(model: Likelihood, data: Data, best: Fitted) -> tuple[float, float]:
-    """The error on the signal strength from the data's statistics alone, and without the simulation's."""
-    ample = model.with_ample_simulation()
-    constrained = {int(index): best.values[index] for index in np.flatnonzero(~model.is_free)}
-    from_data, without = (ample.fit(data, fixed, best.values).errors[STRENGTH] for fixed in (constrained, None))
-    return float(from_data), float(without)
+    for number, name in enumerate(parameters.names):
+        if number == STRENGTH or name.endswith("]"):
+            continue
+        value = float(best.values[number])
+        error = float(np.sqrt(covariance[number, number]))
+        changes = []
+        for shifted in np.clip([value + error, value - error], parameters.lowest[number], parameters.highest[number]):
+            start = best.values + covariance[number] * (shifted - value) / error**2
+            changes.append(likelihood.fit(data, {number: shifted}, start).strength - best.strength)
+        impacts.append(Impact(name=name, pull=value, constraint=error, up=changes[0], down=changes[1]))
+    return sorted(impacts, key=lambda impact: -max(abs(impact["up"]), abs(impact["down"])))

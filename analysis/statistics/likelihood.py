@@ -1,212 +1,260 @@
-"""The likelihood of a pyhf workspace, with derivatives.
+"""The likelihood of a model, and its maximum.
 
-pyhf has no derivatives under numpy, and fits a parameter for each bin's simulation statistics. Here those are solved
-for exactly, which is what lets a dozen taggers be compared in seconds: docs/speed.md has the measurement. Tests hold
-the results to pyhf's.
+It is HistFactory's, and tests hold it to pyhf's. But pyhf has no derivatives under numpy, and fits a parameter for the
+MC statistical uncertainty of each bin (Barlow–Beeston). Here those parameters are solved for exactly, which is what
+lets a fit run toys and compare a dozen taggers in seconds. docs/speed.md has the measurement.
 """
 
 import copy
-import functools
 from collections.abc import Mapping
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.optimize import least_squares
 from scipy.special import xlogy
 
+from colourtag.analysis.statistics.model import Counts, Model, asimov_counts, highest_strength
+from colourtag.analysis.statistics.prediction import Prediction, Yields
 from colourtag.common.errors import ColourtagError
 
-PULL_LIMIT = 5.0  # pyhf's
+STRENGTH = 0  # the place of the signal strength among the parameters
 LEAST_EXPECTED = 1e-9
-OFFSET = 10.0  # SciPy's first step is no longer than its start is from zero, and a tiny one passes for convergence
-POWERS = np.arange(1, 7)
-# The value, slope and curvature of each power at +1 and -1.
-AT_ENDS = np.array(
-    [
-        [np.polyval(np.polyder(np.eye(7)[6 - power], order), end) for power in POWERS]
-        for order in range(3)
-        for end in (1, -1)
-    ]
-)
+LARGEST_DEFICIT = 0.9  # the share of a bin's background that a negative signal may cancel
+TOLERANCE = 1e-7  # the fall in the cost that the next step promises, below which a fit has converged
+KINK_TOLERANCE = 1.0  # the same, for a fit that no step improves. There is a kink where a bin's expectation reaches 0
+MOST_STEPS = 500
+SHORTEST_STEP = 1e-6
 
 
 class Data(NamedTuple):
     counts: np.ndarray
-    centres: np.ndarray  # of the nuisances' constraints
-    bin_centres: np.ndarray  # of those on each bin's simulation statistics
+    centres: np.ndarray  # of the parameters' constraints
+    mc_centres: np.ndarray  # of those on each bin's MC factor
 
 
-class Fitted(NamedTuple):
+class Point(NamedTuple):
+    """The model at some values of its parameters, with each bin's MC factor at its best value."""
+
     values: np.ndarray
-    covariance: np.ndarray
+    yields: Yields
+    simulated: np.ndarray  # each bin's simulated background, which its MC factor multiplies
+    mc_factors: np.ndarray
+    expected: np.ndarray
+    bin_costs: np.ndarray
     cost: float  # -2 ln L, from that of a model which meets the data exactly
 
     @property
-    def errors(self) -> np.ndarray:
-        return np.sqrt(np.diag(self.covariance))
-
-
-class _Rates:
-    """Factors that are exponential beyond ±1, and a polynomial between: pyhf's `code4`."""
-
-    def __init__(self, up: np.ndarray, down: np.ndarray) -> None:
-        self.ln_up, self.ln_down = np.log(up), np.log(down)
-        ends = [up - 1, down - 1, up * self.ln_up, -down * self.ln_down, up * self.ln_up**2, down * self.ln_down**2]
-        self.coefficients = np.stack(ends, axis=-1) @ np.linalg.inv(AT_ENDS).T
-
-    def __call__(self, pulls: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The factors, and the slopes of their logarithms."""
-        inside, within = np.abs(pulls) < 1, pulls.clip(-1, 1)[:, None]
-        polynomial = (1 + np.einsum("tkp,kp->tk", self.coefficients, within**POWERS)).clip(LEAST_EXPECTED)
-        slope = np.einsum("tkp,kp->tk", self.coefficients, POWERS * within ** (POWERS - 1))
-        exponent = np.where(pulls > 0, self.ln_up, -self.ln_down)
-        factors = np.where(inside, polynomial, np.exp(exponent * pulls.clip(-PULL_LIMIT, PULL_LIMIT)))
-        return factors, np.where(inside, slope / polynomial, exponent)
-
-
-def _smooth_magnitude(pulls: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """|x| with its corner rounded between ±1, and its slope: pyhf's `code4p`."""
-    inside, square = np.abs(pulls) < 1, pulls**2
-    value = np.where(inside, square * (15 - 10 * square + 3 * square**2) / 8, np.abs(pulls))
-    return value, np.where(inside, pulls * (30 - 40 * square + 18 * square**2) / 8, np.sign(pulls))
+    def strength(self) -> float:
+        return float(self.values[STRENGTH])
 
 
 class Likelihood:
-    """Parameter 0 is the signal strength. Arrays run over the bins of all channels, and over samples."""
+    """The likelihood of a model. Its arrays run over the bins of all categories.
 
-    def __init__(self, workspace: Mapping[str, Any]) -> None:
-        channels, measurement = workspace["channels"], workspace["measurements"][0]["config"]
-        samples = [sample for channel in channels for sample in channel["samples"]]
-        modifiers = [modifier for sample in samples for modifier in sample["modifiers"]]
-        kinds = {measurement["poi"]: "normfactor"} | {
-            m["name"]: m["type"] for m in modifiers if m["type"] != "staterror"
-        }
-        self.names, self.is_free = list(kinds), np.array([kind == "normfactor" for kind in kinds.values()])
-        self.start = self.is_free.astype(float)
-        given = {parameter["name"]: parameter["bounds"][0] for parameter in measurement["parameters"]}
-        self.bounds = np.array([given.get(name, [-PULL_LIMIT, PULL_LIMIT]) for name in self.names], float)
-        self.sample_names = list(dict.fromkeys(sample["name"] for sample in samples))
-        ends = np.cumsum([0, *(len(channel["samples"][0]["data"]) for channel in channels)])
-        self.slices = {channel["name"]: slice(*ends[number : number + 2]) for number, channel in enumerate(channels)}
-        self._read(channels, ends)
-        counts = {observation["name"]: observation["data"] for observation in workspace["observations"]}
-        self.observed = Data(np.concatenate([counts[name] for name in self.slices]), self.start, np.ones(ends[-1]))
+    Args:
+        model: the categories.
+        counts: the observed events. By default those expected with a signal strength of 1.
 
-    def _read(self, channels: list[dict[str, Any]], ends: np.ndarray) -> None:
-        samples, bins, parameters = len(self.sample_names), ends[-1], len(self.names)
-        self._channel_of_bin = np.repeat(np.arange(len(channels)), np.diff(ends))
-        self._nominal, variance = np.zeros((bins, samples)), np.zeros(bins)
-        self._scaled_by = np.zeros((samples, parameters), bool)
-        up, down = np.ones((2, len(channels), samples, parameters))
-        self._odd, self._even = np.zeros((2, bins, samples, parameters))  # the parts of a change of shape
-        for number, channel in enumerate(channels):
-            rows = self.slices[channel["name"]]
-            for sample in channel["samples"]:
-                column, nominal = self.sample_names.index(sample["name"]), np.array(sample["data"])
-                self._nominal[rows, column] = nominal
-                for modifier in sample["modifiers"]:
-                    kind, data = modifier["type"], modifier["data"]
-                    if kind == "staterror":
-                        variance[rows] += np.square(data)
-                        continue
-                    index = self.names.index(modifier["name"])
-                    if kind == "normfactor":
-                        self._scaled_by[column, index] = True
-                    elif kind == "normsys":
-                        up[number, column, index], down[number, column, index] = data["hi"], data["lo"]
-                    else:
-                        high, low = np.array(data["hi_data"]), np.array(data["lo_data"])
-                        self._odd[rows, column, index] = (high - low) / 2
-                        self._even[rows, column, index] = (high + low) / 2 - nominal
-        self._shaping = np.flatnonzero(self._odd.any(axis=(0, 1)) | self._even.any(axis=(0, 1)))
-        self._odd, self._even = self._odd[..., self._shaping].copy(), self._even[..., self._shaping].copy()
-        self._rates = _Rates(up.reshape(-1, parameters), down.reshape(-1, parameters))
-        self.relative_variance = variance / self._nominal.sum(axis=1) ** 2
+    Attributes:
+        prediction: evaluates the model.
+        parameters: their names, nominal values and bounds. The signal strength may go below zero.
+        observed: the counts, as data.
+        mc_variance: the relative MC statistical variance of each bin's simulated background.
+    """
 
-    def with_ample_simulation(self, luminosity_factor: float = 1.0) -> Self:
-        """The same model without the simulation's statistical uncertainty."""
+    def __init__(self, model: Model, counts: Counts | None = None) -> None:
+        counts = asimov_counts(model, 1) if counts is None else counts
+        self.prediction = Prediction(model)
+        self.parameters = self.prediction.parameters
+        self._luminosity_factor = 1.0
+
+        templates = self.prediction.templates
+        sizes = [len(template.nominal) for template in templates]
+        nominal = np.concatenate([template.nominal for template in templates])
+        variance = np.concatenate([0 * item.nominal if item.variance is None else item.variance for item in templates])
+        self._is_simulated = np.repeat([template.variance is not None for template in templates], sizes)
+        self._fluctuations = np.concatenate([template.fluctuations for template in templates], axis=1)
+        simulated = self.prediction.by_bin(nominal * self._is_simulated)
+        self.mc_variance = np.zeros(len(simulated))
+        np.divide(self.prediction.by_bin(variance), simulated**2, out=self.mc_variance, where=simulated**2 > 0)
+
+        signal = np.concatenate([category.signal for category in model.values()])
+        background = np.concatenate([category.background for category in model.values()])
+        highest = highest_strength(model, counts)
+        largest_ratio = np.max(signal / background.clip(LEAST_EXPECTED))
+        self.parameters.lowest[STRENGTH] = -LARGEST_DEFICIT / max(largest_ratio, 1 / highest)
+        self.parameters.highest[STRENGTH] = highest
+        self.observed = self.as_data(counts)
+
+    def as_data(self, counts: Counts) -> Data:
+        """Counts by category, with every constraint centred on its nominal value."""
+        joined = np.concatenate([counts[name] for name in self.prediction.bins])
+        return Data(joined, self.parameters.start, np.ones(len(joined)))
+
+    def without_mc_uncertainty(self) -> Self:
+        """The same likelihood without the MC statistical uncertainty."""
         other = copy.copy(self)
-        other.relative_variance = np.zeros_like(self.relative_variance)
-        other._nominal, other._odd, other._even = (
-            luminosity_factor * a for a in (self._nominal, self._odd, self._even)
-        )
+        other.mc_variance = np.zeros_like(self.mc_variance)
         return other
 
-    def yields(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Of each bin and sample; and the derivatives of each bin's total."""
-        magnitude, magnitude_slope = _smooth_magnitude(values[self._shaping])
-        shaped = self._nominal + self._odd @ values[self._shaping] + self._even @ magnitude
-        factors, log_slopes = self._rates(values)
-        per_channel = (len(self.slices), len(self.sample_names))
-        rate = factors.prod(axis=1).reshape(per_channel)[self._channel_of_bin]
-        free = np.where(self._scaled_by, values, 1.0)
-        scale = rate * free.prod(axis=1)
-        yields = shaped * scale
+    def at_luminosity(self, factor: float) -> Self:
+        """The likelihood with this many times the luminosity, and the same simulated events."""
+        other = copy.copy(self)
+        other._luminosity_factor = self._luminosity_factor * factor
+        return other
 
-        slopes = np.empty((len(yields), len(values)))
-        for rows, of_channel in zip(self.slices.values(), log_slopes.reshape(*per_channel, -1), strict=True):
-            slopes[rows] = yields[rows] @ of_channel
-        slopes[:, self._shaping] += np.einsum("bs,bsk->bk", scale, self._odd + self._even * magnitude_slope)
-        for index in np.flatnonzero(self.is_free):
-            others = np.delete(free, index, axis=1).prod(axis=1)
-            slopes[:, index] = (shaped * rate) @ (others * self._scaled_by[:, index])
-        return yields, slopes
+    def cell_weights(self, mc_factors: np.ndarray) -> np.ndarray:
+        """What each cell of the prediction counts for, given each bin's MC factor."""
+        return self._luminosity_factor * np.where(self._is_simulated, mc_factors[self.prediction.bin_of_cell], 1)
 
-    def bin_factors(self, expected: np.ndarray, data: Data) -> np.ndarray:
-        """The best value of each bin's factor for the simulation's statistics: the root of a quadratic."""
-        half = (data.bin_centres - expected * self.relative_variance) / 2
-        return (half + np.sqrt(half**2 + data.counts * self.relative_variance)).clip(LEAST_EXPECTED)
+    def asimov(self, signal_strength: float, nuisances_of: Point | None = None) -> Data:
+        """The expected data, with the nuisances at their nominal values or at those of a fit."""
+        values = (nuisances_of.values if nuisances_of else self.parameters.start).copy()
+        values[STRENGTH] = signal_strength
+        mc_factors = nuisances_of.mc_factors if nuisances_of else np.ones(len(self.mc_variance))
+        cells = self.prediction.yields(values).cells * self.cell_weights(mc_factors)
+        return Data(self.prediction.by_bin(cells).clip(LEAST_EXPECTED), values, mc_factors)
 
-    def asimov(self, signal_strength: float, fitted_to: tuple[Fitted, Data] | None = None) -> Data:
-        """With the nuisances at their nominal values, or at those of a fit."""
-        values = np.array([signal_strength, *(fitted_to[0].values if fitted_to else self.start)[1:]])
-        expected = self.yields(values)[0].sum(axis=1).clip(LEAST_EXPECTED)
-        factors = self.bin_factors(expected, fitted_to[1]) if fitted_to else np.ones(len(expected))
-        return Data(expected * factors, values, factors)
+    def at(self, values: np.ndarray, data: Data) -> Point:
+        """Evaluate the likelihood."""
+        yields = self.prediction.yields(values)
+        cells = self._luminosity_factor * yields.cells
+        simulated = self.prediction.by_bin(cells * self._is_simulated)
+        rest = self.prediction.by_bin(cells) - simulated
 
-    def _residuals(self, values: np.ndarray, data: Data) -> tuple[np.ndarray, np.ndarray]:
-        """Numbers whose squares add up to the cost, and their derivatives."""
-        yields, slopes = self.yields(values)
-        expected, counts, variance = yields.sum(axis=1).clip(LEAST_EXPECTED), data.counts, self.relative_variance
-        factors = self.bin_factors(expected, data)
-        poisson = 2 * (factors * expected - counts + xlogy(counts, counts / (factors * expected)))
-        constraint = np.divide((factors - data.bin_centres) ** 2, variance, out=0 * variance, where=variance > 0)
+        # With its MC factor at the best value, a bin's total is the root of a quadratic equation.
+        variance = self.mc_variance * simulated**2
+        half = (data.mc_centres * simulated + rest - variance) / 2
+        total = half + np.sqrt(half**2 + data.counts * variance)
+        shift = np.zeros(len(total))
+        np.divide(total - rest - data.mc_centres * simulated, simulated, out=shift, where=variance > 0)
+        mc_factors = (data.mc_centres + shift).clip(LEAST_EXPECTED)
+        expected = (mc_factors * simulated + rest).clip(LEAST_EXPECTED)
 
-        excess, gaussian_slope = expected * data.bin_centres - counts, 1 / np.sqrt(expected + variance * expected**2)
-        is_close = np.abs(excess) < 1e-4 * expected  # there the exact forms lose their digits
-        residuals = np.where(
-            is_close, excess * gaussian_slope, np.sign(excess) * np.sqrt((poisson + constraint).clip(0))
-        )
-        steepness = np.divide(factors - counts / expected, residuals, out=gaussian_slope, where=~is_close)
-        pulls, unit = (values - data.centres)[~self.is_free], np.eye(len(values))[~self.is_free]
-        return np.concatenate([residuals, pulls]), np.concatenate([steepness[:, None] * slopes, unit])
+        bin_costs = 2 * (expected - data.counts + xlogy(data.counts, data.counts / expected))
+        bin_costs += (mc_factors - data.mc_centres) ** 2 / np.where(self.mc_variance > 0, self.mc_variance, np.inf)
+        pulls = (values - data.centres)[~self.parameters.is_free]
+        return Point(values, yields, simulated, mc_factors, expected, bin_costs, float(bin_costs.sum() + pulls @ pulls))
 
-    def fit(self, data: Data, fixed: Mapping[int, float] | None = None, start: np.ndarray | None = None) -> Fitted:
-        """The signal strength may go below zero, as far as leaves every bin a tenth of its background."""
-        values = np.array(self.start if start is None else start, float)
-        values[list(fixed or ())] = list((fixed or {}).values())
-        moving = np.array([index not in (fixed or ()) for index in range(len(values))])
-        lower, upper = np.array([self.lowest_strength, *self.bounds[1:, 0]])[moving], self.bounds[moving, 1]
+    def slopes(self, point: Point) -> np.ndarray:
+        """The derivative of each bin's expected events by each parameter."""
+        return self.prediction.slopes(point.yields, self.cell_weights(point.mc_factors))
 
-        @functools.lru_cache(maxsize=1)  # SciPy asks for residuals and derivatives separately
-        def at(*trial: float) -> tuple[np.ndarray, np.ndarray]:
-            values[moving] = np.array(trial) - OFFSET
-            return self._residuals(values, data)
+    def bin_variances(self, point: Point) -> np.ndarray:
+        """The variance of each bin: the data's and the simulation's together."""
+        return point.expected + self.mc_variance * point.simulated**2
 
-        best = values[moving].clip(lower, upper) + OFFSET
-        if moving.any():
-            options = {"bounds": (lower + OFFSET, upper + OFFSET), "x_scale": "jac", "ftol": 1e-10, "xtol": 1e-10}
-            found = least_squares(lambda trial: at(*trial)[0], best, lambda trial: at(*trial)[1][:, moving], **options)
-            if not found.success:
-                raise ColourtagError("the fit did not converge")
-            best = found.x
-        residuals, derivatives = at(*best)
-        covariance, information = np.zeros((len(values),) * 2), derivatives[:, moving].T @ derivatives[:, moving]
-        covariance[np.ix_(moving, moving)] = np.linalg.inv(information + 1e-12 * np.eye(moving.sum()))
-        return Fitted(values, covariance, float(residuals @ residuals))
+    def covariance(self, point: Point, fixed: np.ndarray | None = None) -> np.ndarray:
+        """The inverse of the Fisher information. Parameters for which `fixed` is true get zeros."""
+        moving = np.ones(len(point.values), bool) if fixed is None else ~fixed
+        information = self._information(self.slopes(point), self.bin_variances(point))
+        covariance = np.zeros(information.shape)
+        covariance[np.ix_(moving, moving)] = np.linalg.inv(information[np.ix_(moving, moving)])
+        return covariance
 
-    @property
-    def lowest_strength(self) -> float:
-        signal = self._nominal @ self._scaled_by[:, 0]
-        background = self._nominal.sum(axis=1) - signal
-        return float(-0.9 * np.min(background[signal > 0] / signal[signal > 0]))
+    def strength_error(self, point: Point, fixed: np.ndarray | None = None) -> float:
+        """The symmetric error of the signal strength."""
+        return float(np.sqrt(self.covariance(point, fixed)[STRENGTH, STRENGTH]))
+
+    def _information(self, slopes: np.ndarray, variances: np.ndarray) -> np.ndarray:
+        scaled = slopes / np.sqrt(variances)[:, np.newaxis]
+        information = scaled.T @ scaled
+        # The tiny terms keep the matrix invertible where the data say nothing about a free parameter.
+        diagonal = np.diag_indices_from(information)
+        information[diagonal] += ~self.parameters.is_free + 1e-12 * information[diagonal] + 1e-20
+        return information
+
+    def fit(self, data: Data, fixed: Mapping[int, float] | None = None, start: np.ndarray | None = None) -> Point:
+        """Maximise the likelihood, by Newton's method with the Fisher information for the second derivatives.
+
+        Args:
+            data: what is fitted.
+            fixed: by the number of a parameter, the value at which it is held.
+            start: the values to start from. By default the nominal ones.
+
+        Raises:
+            ColourtagError: if the fit does not converge.
+        """
+        lowest = self.parameters.lowest.copy()
+        highest = self.parameters.highest.copy()
+        for number, value in (fixed or {}).items():
+            lowest[number] = highest[number] = value
+        point = self.at(np.clip(self.parameters.start if start is None else start, lowest, highest), data)
+
+        for _ in range(MOST_STEPS):
+            step, promised = self._newton_step(point, data, lowest, highest)
+            if promised < TOLERANCE:
+                return point
+            better = self._line_search(point, data, step, promised, lowest, highest)
+            if better is None:
+                break
+            point = better
+        if promised > KINK_TOLERANCE:
+            raise ColourtagError("the fit did not converge")
+        if lowest[STRENGTH] == highest[STRENGTH]:
+            return point
+        # Such a kink holds the signal strength, but the other parameters can still reach their best values.
+        return self.fit(data, {**(fixed or {}), STRENGTH: point.strength}, point.values)
+
+    def _newton_step(
+        self, point: Point, data: Data, lowest: np.ndarray, highest: np.ndarray
+    ) -> tuple[np.ndarray, float]:
+        """The step, and the fall in the cost that it promises."""
+        slopes = self.slopes(point)
+        pulls = (point.values - data.centres) * ~self.parameters.is_free
+        downhill = self._relative_excess(point, data) @ slopes - pulls
+        # The mean of the observed and the expected curvature converges faster than either where events are few.
+        poisson_variance = 2 * point.expected**2 / (point.expected + data.counts)
+        information = self._information(slopes, poisson_variance + self.mc_variance * point.simulated**2)
+
+        # A parameter at a bound stays there if the slope, or else the step, would take it further.
+        at_lowest = point.values <= lowest
+        at_highest = point.values >= highest
+        is_held = (at_lowest & (downhill <= 0)) | (at_highest & (downhill >= 0))
+        while True:
+            step = np.zeros(len(downhill))
+            step[~is_held] = np.linalg.solve(information[~is_held][:, ~is_held], downhill[~is_held])
+            is_blocked = (at_lowest & (step < 0)) | (at_highest & (step > 0))
+            if not is_blocked.any():
+                return step, float(downhill @ step)
+            is_held |= is_blocked
+
+    def _relative_excess(self, point: Point, data: Data) -> np.ndarray:
+        """The derivative of ln L by each bin's expected events."""
+        excess = data.counts / point.expected - 1
+        # An empty bin may be pulled down to zero events. What resists there is the constraint on its MC factor.
+        is_at_zero = (data.counts == 0) & (point.expected <= 2 * LEAST_EXPECTED)
+        stiffness = self.mc_variance * point.simulated
+        resistance = np.zeros(len(excess))
+        np.divide(point.mc_factors - data.mc_centres, stiffness, out=resistance, where=stiffness > 0)
+        return np.where(is_at_zero & (stiffness > 0), resistance.clip(-1, 0), excess)
+
+    def _line_search(
+        self, point: Point, data: Data, step: np.ndarray, promised: float, lowest: np.ndarray, highest: np.ndarray
+    ) -> Point | None:
+        """A point along the step with a clearly lower cost, or None if there is none."""
+        length = 1.0
+        while length > SHORTEST_STEP:
+            trial = self.at(np.clip(point.values + length * step, lowest, highest), data)
+            if trial.cost < point.cost - 0.3 * length * promised:
+                return trial
+            length /= 2
+        return None
+
+    def cost_fluctuations(self, point: Point, data: Data, is_asimov: bool) -> np.ndarray:
+        """How the cost of a fit changes in each replica of the simulation, to first order.
+
+        At a minimum the parameters' own movement changes nothing, so no replica needs a fit.
+
+        Args:
+            point: the result of the fit.
+            data: what was fitted.
+            is_asimov: whether the data come from `asimov`, and so change with the templates.
+        """
+        bins = self.prediction.bin_of_cell
+        by_expected = -2 * self._relative_excess(point, data)
+        by_cell = by_expected[bins] * point.yields.cells * self.cell_weights(point.mc_factors)
+        if is_asimov:
+            by_count = 2 * np.log(data.counts / point.expected)
+            true_cells = self.prediction.yields(data.centres).cells * self.cell_weights(data.mc_centres)
+            by_cell += by_count[bins] * true_cells
+        return self._fluctuations @ by_cell

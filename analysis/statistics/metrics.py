@@ -93,7 +93,8 @@ def working_point(signal: Scored, background: Scored, masses: dict[str, np.ndarr
 
 def toward_signal(values: np.ndarray, sign: int, placeholder: float | None) -> np.ndarray:
     """A column as a score. Jets that have no value come lowest."""
-    return np.where(values == placeholder, -np.inf, sign * values.astype(float))
+    has_no_value = (values == placeholder) | np.isnan(values)
+    return np.where(has_no_value, -np.inf, sign * values.astype(float))
 
 
 def direction(signal: Scored, background: Scored, placeholder: float | None) -> int:

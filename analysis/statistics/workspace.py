@@ -1,67 +1,75 @@
-"""The HistFactory model of some categories, as a pyhf workspace."""
-
-from collections.abc import Mapping
-from typing import Any
+"""A model as a pyhf workspace."""
 
 import numpy as np
+from pydantic import JsonValue
 
-from colourtag.analysis.statistics.templates import Category, Template
+from colourtag.analysis.statistics.model import (
+    HIGHEST_BIN_FACTOR,
+    SIGNAL_STRENGTH,
+    Counts,
+    Factor,
+    Model,
+    Template,
+    highest_strength,
+)
 
-SIGNAL_STRENGTH = "mu"
 MEASUREMENT = "colourtag"
-FLOATING_BOUNDS = [0.0, 10.0]
 
 
-def floating_name(process: str) -> str:
-    return f"normalisation_{process}"
+def free_factors(model: Model, counts: Counts) -> list[Factor]:
+    """The parameters that scale whole templates. The signal strength is bounded at zero, as q̃ needs."""
+    factors = {SIGNAL_STRENGTH.name: SIGNAL_STRENGTH._replace(highest=highest_strength(model, counts))}
+    for category in model.values():
+        for template in category.templates.values():
+            if template.factor:
+                factors.setdefault(template.factor.name, template.factor)
+    return list(factors.values())
 
 
-def _modifier(name: str, kind: str, data: Any = None) -> dict[str, Any]:
+def workspace(model: Model, counts: Counts) -> dict[str, JsonValue]:
+    """The workspace of a model and its data, as pyhf reads it from JSON."""
+    channels: list[JsonValue] = []
+    for name, category in model.items():
+        samples: list[JsonValue] = [
+            {"name": key, "data": template.nominal.tolist(), "modifiers": _modifiers(name, template)}
+            for key, template in category.templates.items()
+        ]
+        channels.append({"name": name, "samples": samples})
+    configuration: JsonValue = {"poi": SIGNAL_STRENGTH.name, "parameters": _parameters(model, counts)}
+    return {
+        "version": "1.0.0",
+        "channels": channels,
+        "observations": [{"name": name, "data": counts[name].tolist()} for name in model],
+        "measurements": [{"name": MEASUREMENT, "config": configuration}],
+    }
+
+
+def _parameters(model: Model, counts: Counts) -> list[JsonValue]:
+    parameters: list[JsonValue] = [
+        {"name": factor.name, "inits": [factor.start], "bounds": [[0.0, factor.highest]]}
+        for factor in free_factors(model, counts)
+    ]
+    templates = [template for category in model.values() for template in category.templates.values()]
+    free_bins = {template.bin_factors: len(template.nominal) for template in templates if template.bin_factors}
+    for name, bins in free_bins.items():
+        parameters.append({"name": name, "bounds": [[0.0, HIGHEST_BIN_FACTOR] for _ in range(bins)]})
+    return parameters
+
+
+def _modifier(name: str, kind: str, data: JsonValue = None) -> JsonValue:
     return {"name": name, "type": kind, "data": data}
 
 
-def _modifiers(category: str, process: str, template: Template) -> list[dict[str, Any]]:
-    modifiers = [_modifier(f"staterror_{category}", "staterror", np.sqrt(template.variance).tolist())]
-    if template.is_signal or template.floats:
-        modifiers.append(_modifier(SIGNAL_STRENGTH if template.is_signal else floating_name(process), "normfactor"))
-    rates = dict(template.rates)
+def _modifiers(category: str, template: Template) -> list[JsonValue]:
+    modifiers = []
+    if template.variance is not None:
+        modifiers.append(_modifier(f"staterror_{category}", "staterror", np.sqrt(template.variance).tolist()))
+    if template.factor:
+        modifiers.append(_modifier(template.factor.name, "normfactor"))
+    if template.bin_factors:
+        modifiers.append(_modifier(template.bin_factors, "shapefactor"))
     for name, (high, low) in template.shapes.items():
-        # As cabinetry and Combine do: the change in rate apart from the change in shape.
-        up, down = rates[name] = high.sum() / template.nominal.sum(), low.sum() / template.nominal.sum()
-        modifiers.append(
-            _modifier(name, "histosys", {"hi_data": (high / up).tolist(), "lo_data": (low / down).tolist()})
-        )
-    for name, (up, down) in rates.items():
-        modifiers.append(_modifier(name, "normsys", {"hi": float(up), "lo": float(down)}))
+        modifiers.append(_modifier(name, "histosys", {"hi_data": high.tolist(), "lo_data": low.tolist()}))
+    for name, (up, down) in template.rates.items():
+        modifiers.append(_modifier(name, "normsys", {"hi": up, "lo": down}))
     return modifiers
-
-
-def free_parameters(categories: Mapping[str, Category], data: Mapping[str, np.ndarray]) -> dict[str, list[float]]:
-    """With their bounds. The signal strength runs from zero, as q̃ needs, to far beyond any limit."""
-    background = sum(category.expected(0).sum() for category in categories.values())
-    signal = sum(category.expected(1).sum() for category in categories.values()) - background
-    observed = sum(counts.sum() for counts in data.values())
-    floating = (name for category in categories.values() for name, item in category.templates.items() if item.floats)
-    highest = float(10 + 2 * (background + observed + 20) / signal)
-    return {SIGNAL_STRENGTH: [0.0, highest]} | {floating_name(name): FLOATING_BOUNDS for name in floating}
-
-
-def workspace(categories: Mapping[str, Category], data: Mapping[str, np.ndarray]) -> dict[str, Any]:
-    free = [
-        {"name": name, "inits": [1.0], "bounds": [ends]} for name, ends in free_parameters(categories, data).items()
-    ]
-    return {
-        "version": "1.0.0",
-        "channels": [
-            {
-                "name": name,
-                "samples": [
-                    {"name": process, "data": item.nominal.tolist(), "modifiers": _modifiers(name, process, item)}
-                    for process, item in category.templates.items()
-                ],
-            }
-            for name, category in categories.items()
-        ],
-        "observations": [{"name": name, "data": data[name].tolist()} for name in categories],
-        "measurements": [{"name": MEASUREMENT, "config": {"poi": SIGNAL_STRENGTH, "parameters": free}}],
-    }

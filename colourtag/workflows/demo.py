@@ -1,8 +1,8 @@
 """`colourtag demo`."""
 
 from pathlib import Path
-from typing import Any
 
+from colourtag.analysis.statistics.results import FitResults
 from colourtag.common.errors import ColourtagError
 from colourtag.common.files import PathLike
 from colourtag.common.validation import suggestion
@@ -18,7 +18,7 @@ DEMOS = {"default": (EVENTS, "both"), "paper": (EVENTS, "both"), "vh": (EVENTS /
 
 def demo(
     output: PathLike = "colourtag-demo", *, analysis: str = "default", overwrite: bool = False
-) -> tuple[Run, dict[str, Any], Path]:
+) -> tuple[Run, FitResults, Path]:
     """Run, fit and report on the bundled events. Returns what each of the three returns."""
     if analysis not in DEMOS:
         raise ColourtagError(f"there is no demo '{analysis}'; {suggestion(analysis, DEMOS)}")

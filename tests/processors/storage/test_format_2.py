@@ -39,7 +39,8 @@ def test_a_run_without_regions_has_one_row_of_ones():
 
 def test_it_is_fitted_and_reported(tmp_path):
     folder = shutil.copytree(RELEASED, tmp_path / "run")
-    results = colourtag.fit(folder, tagger="none", luminosity=5, bins=3)
+    results = colourtag.fit(folder, tagger="none", luminosity=5, bins=3, toys=0)
     assert results["signal_strength"] == pytest.approx(1, abs=0.01)
     assert {"b_tagging", "energy_scale", "mass_resolution"} <= {impact["name"] for impact in results["ranking"]}
-    assert "1_lepton_250_top_control" in colourtag.report(folder).read_text()
+    html = colourtag.report(folder).read_text()
+    assert "1_lepton_250_top_control" in html and "regions_vector_pt.png" in html and "event_observables.png" in html
