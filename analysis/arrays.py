@@ -1,6 +1,6 @@
 """Per-event lists as flat arrays with offsets, which numba, FastJet and Arrow all take without a copy."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -25,6 +25,30 @@ class Ragged(NamedTuple):
     def take(self, lists: np.ndarray) -> "Ragged":
         offsets, rows = rows_of(self.offsets, lists)
         return Ragged(offsets, self.values[rows])
+
+
+# A number, or a list, for each event or jet.
+Column = np.ndarray | Ragged
+
+
+def take(column: Column, rows: np.ndarray) -> Column:
+    """Some rows of a column, chosen by index or by mask."""
+    return column.take(rows) if isinstance(column, Ragged) else column[rows]
+
+
+def concatenated(columns: Sequence[Column]) -> Column:
+    """Columns of one kind, each after the one before."""
+    lists = [column for column in columns if isinstance(column, Ragged)]
+    if not lists:
+        return np.concatenate(columns)
+    counts = np.concatenate([np.diff(column.offsets) for column in lists])
+    return Ragged(offsets_from(counts), np.concatenate([column.values for column in lists]))
+
+
+def repeated(column: Column, times: int) -> Column:
+    """A column followed by copies of itself."""
+    length = len(column.offsets) - 1 if isinstance(column, Ragged) else len(column)
+    return take(column, np.tile(np.arange(length), times))
 
 
 class Particles(NamedTuple):

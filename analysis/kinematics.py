@@ -28,6 +28,17 @@ def pseudorapidity(p4: np.ndarray) -> np.ndarray:
     return np.arcsinh(p4[:, 2] / np.hypot(p4[:, 0], p4[:, 1]))
 
 
+def eta_from_rapidity(pt: np.ndarray, rapidity: np.ndarray, mass: np.ndarray) -> np.ndarray:
+    pz = np.hypot(pt, mass) * np.sinh(rapidity)
+    return np.arcsinh(pz / pt)
+
+
+def vector_columns(p4: np.ndarray) -> dict[str, np.ndarray]:
+    """Rows of (px, py, pz, E) as the components by which users know four-vectors."""
+    points = polar(p4)
+    return {"pt": points[:, PT], "eta": pseudorapidity(p4), "phi": points[:, PHI], "mass": points[:, MASS]}
+
+
 def wrap(angle: np.ndarray) -> np.ndarray:
     """Into (-π, π]."""
     return angle - 2 * np.pi * np.ceil(angle / (2 * np.pi) - 0.5)

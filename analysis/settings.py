@@ -1,34 +1,26 @@
 """Every number of the analysis, with its default. docs/settings.md describes them."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, JsonValue, field_validator, model_validator
 
 from colourtag.analysis.statistics.settings import Fit
-from colourtag.common.validation import NonNegative, Positive, Share, Strict
+from colourtag.common.errors import ColourtagError
+from colourtag.common.validation import NonNegative, Positive, Share, Strict, suggestion
 
 Level = Literal["truth", "reco"]
 LEVELS: tuple[Level, ...] = ("truth", "reco")
 Rate = Annotated[float, Field(ge=0, le=1)]
 
-# How the built-in analyses differ from the defaults.
-ANALYSES: dict[str, dict[str, dict[str, Any]]] = {
-    "default": {},
-    "paper": {"labelling": {"method": "partons"}, "leptons": {"remove": False}, "pileup": {"subtract": False}},
-    "vh": {
-        "labelling": {"method": "leading"},
-        "channels": {"use": ("0_leptons", "1_lepton", "2_leptons")},
-        "b_tagging": {"weights": True},
-        "systematics": {"background_tagger_efficiency": 0.6},  # what Herwig changes it by
-        "fit": {
-            "signal_efficiency": (0.5, 0.8),
-            "mass_shifts": True,
-            "floating": ("ttbar", "Wjets_heavy", "Zjets_heavy"),
-            "cross_check": ("WZ", "ZZ"),
-        },
-    },
-}
+BUILT_IN_VARIATIONS = ("energy_scale", "track_loss", "event_weights", "luminosity", "b_tagging", "normalisation")
+
+
+def chosen_levels(level: str) -> tuple[Level, ...]:
+    """From the option --level."""
+    if level not in (*LEVELS, "both"):
+        raise ColourtagError(f"the level must be truth, reco or both, not '{level}'")
+    return tuple(name for name in LEVELS if level in (name, "both"))
 
 
 class Section(Strict, frozen=True):
@@ -53,6 +45,8 @@ class Input(Section, frozen=True):
     missing_et: str = "MissingET"
     electrons: str = "Electron"
     muons: str = "Muon"
+    isolated_photons: str = "Photon"
+    jets: str = "Jet"
     chunk_size: int = Field(default=10_000, gt=0)
     allow_repeated_events: bool = False
 
@@ -118,20 +112,23 @@ class Selection(Section, frozen=True):
     lepton_min_pt: NonNegative = 7.0
 
 
-class Channels(Section, frozen=True):
-    use: tuple[str, ...] = ()
-    vector_pt_edges: tuple[Positive, ...] = Field(default=(250.0, 400.0), min_length=1)
-    leading_lepton_min_pt: NonNegative = 27.0
-    min_delta_phi_degrees: NonNegative = 120.0
-    electron_min_missing_pt: NonNegative = 50.0
-    pair_mass_range: tuple[NonNegative, NonNegative] = (66.0, 116.0)
-    max_delta_y: Positive = 1.4
-
-
 class BTagging(Section, frozen=True):
-    """Each rate is one number, or one for each range of the subjet's pT between `pt_edges`."""
+    """b-tagging by weights: each event counts with the chance that the two subjets of its jets would be tagged.
+
+    Put one among an analysis's `weights`, or set `weights = true` in this section of the settings.
+
+    Args:
+        jets: How many of an event's hardest selected jets must be tagged. By default each jet has its own weight,
+            and the event that of its hardest. With 0 nothing is weighted, and regions can use `jets.tag_weight`.
+        b: The chance that a b subjet is tagged: one number, or one for each range of pT between `pt_edges`.
+        c: The same for a charm subjet.
+        light: The same for any other.
+        pt_edges: In GeV.
+        max_rapidity: Up to which the jets outside the large one can be tagged.
+    """
 
     weights: bool = False
+    jets: int | None = Field(default=None, ge=0)
     b: Rate | tuple[Rate, ...] = 0.7
     c: Rate | tuple[Rate, ...] = 0.1
     light: Rate | tuple[Rate, ...] = 0.003
@@ -180,6 +177,18 @@ class Systematics(Section, frozen=True):
     tagger_efficiency: Share = 0.1
     background_tagger_efficiency: Share | None = None  # None for the same
 
+    @field_validator("variations")
+    @classmethod
+    def _known_variations(cls, names: tuple[str, ...]) -> tuple[str, ...]:
+        for name in names:
+            if name not in BUILT_IN_VARIATIONS:
+                raise ValueError(f"there is no '{name}'; {suggestion(name, BUILT_IN_VARIATIONS)}")
+        return names
+
+    @property
+    def uses_alternative_weights(self) -> bool:
+        return "event_weights" in self.variations
+
 
 class Settings(Section, frozen=True):
     input: Input = Input()
@@ -192,7 +201,6 @@ class Settings(Section, frozen=True):
     labelling: Labelling = Labelling()
     selection: Selection = Selection()
     other_jets: OtherJets = OtherJets()
-    channels: Channels = Channels()
     b_tagging: BTagging = BTagging()
     d2: D2 = D2()
     soft_drop: SoftDrop = SoftDrop()
@@ -203,13 +211,13 @@ class Settings(Section, frozen=True):
 
     @model_validator(mode="after")
     def _sections_agree(self) -> Self:
-        if self.channels.use and not (self.leptons.remove and self.b_tagging.weights):
-            raise ValueError("[channels] need `remove = true` under [leptons], and `weights = true` under [b_tagging]")
+        if (self.b_tagging.jets or 0) > 1 and self.jet.choice != "all":
+            raise ValueError('to tag several jets, set `choice = "all"` under [jet]')
         if self.b_tagging.weights and self.labelling.method == "partons":
             raise ValueError("[b_tagging] weights need the subjets' flavours, which parton labels do not give")
         return self
 
-    def flat(self, *prefixes: str) -> dict[str, Any]:
+    def flat(self, *prefixes: str) -> dict[str, JsonValue]:
         """As {"section.key": value}: all settings, or those whose names start with one of the prefixes."""
         sections = self.model_dump(mode="json")
         flat = {f"{name}.{key}": value for name, section in sections.items() for key, value in section.items()}
@@ -224,6 +232,6 @@ class Settings(Section, frozen=True):
         return settings
 
 
-def differences(earlier: dict[str, Any], now: dict[str, Any]) -> list[str]:
+def differences(earlier: Mapping[str, object], now: Mapping[str, object]) -> list[str]:
     """The entries of `earlier` that have changed, in words."""
     return [f"{key} = {value}, not {now.get(key)}" for key, value in earlier.items() if now.get(key) != value]

@@ -1,7 +1,7 @@
 """Noticing jets that are unlike those a tagger was trained on."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 import pyarrow as pa
@@ -14,6 +14,13 @@ from colourtag.models.tagger import Tagger
 OUTER_RADIUS = 0.7
 TAIL = 0.05  # of the training jets, on each side of the typical range
 ALARM = 0.2  # of a sample's jets, on one side
+
+
+class Counts(TypedDict):
+    """Chunks add up."""
+
+    jets: int
+    beyond: dict[str, dict[str, int]]  # the jets beyond a typical range, by "COLUMN SIDE" and tagger
 
 
 def watched(table: pa.Table) -> dict[str, np.ndarray]:
@@ -36,8 +43,8 @@ def typical_ranges(table: pa.Table) -> dict[str, list[float]]:
     return {name: np.quantile(values, [TAIL, 1 - TAIL]).tolist() for name, values in watched(table).items()}
 
 
-def counts(table: pa.Table, taggers: Sequence[Tagger]) -> dict[str, Any]:
-    """How many jets lie beyond each tagger's typical ranges, by "COLUMN SIDE" and tagger. Chunks add up."""
+def counts(table: pa.Table, taggers: Sequence[Tagger]) -> Counts:
+    """How many jets lie beyond each tagger's typical ranges."""
     beyond: dict[str, dict[str, int]] = {}
     # Jets that are known to lack b hadrons differ by their nature, and count for little once they are b-tagged.
     table = table.filter(
@@ -52,7 +59,7 @@ def counts(table: pa.Table, taggers: Sequence[Tagger]) -> dict[str, Any]:
     return {"jets": len(table), "beyond": beyond}
 
 
-def warning(counted: dict[str, Any]) -> str | None:
+def warning(counted: Counts) -> str | None:
     jets = counted["jets"]
     by_chance = TAIL * jets + 5 * np.sqrt(TAIL * jets) + 2
     too_many = max(ALARM * jets, by_chance)

@@ -12,13 +12,16 @@ from colourtag.analysis.arrays import Particles, Ragged, offsets_from, vector_su
 from colourtag.analysis.kinematics import polar
 from colourtag.analysis.objects.jets import Jets
 from colourtag.analysis.objects.subjets import Labels, labelled_subjets
-from colourtag.analysis.observables import UNDEFINED
+from colourtag.analysis.observables import observables as built_in_columns
+from colourtag.analysis.observables.declaration import UNDEFINED
+from colourtag.analysis.resolved import ResolvedAnalysis
+from colourtag.analysis.selection.jet_columns import JetColumns
 from colourtag.analysis.settings import LEVELS, Level, Settings
 from colourtag.common.errors import ColourtagError
 from colourtag.models import tables
 from colourtag.models.tagger import Models
 from colourtag.processors import particle_lists
-from colourtag.processors.configuration import Config, load_settings
+from colourtag.processors.configuration import Config, load_analysis
 from colourtag.processors.inputs.user_observables import Observables
 from colourtag.processors.jet_tables import TableMaker
 from colourtag.processors.lazy import is_lazy, typetracer
@@ -71,8 +74,11 @@ def tag_constituents(
     if event_id is not None:
         arrays["event_id"] = event_id
 
-    settings = _with_labelling(load_settings(config), has_subjets=subjets is not None)
-    maker = TableMaker(level, settings, models, observables, jets_alone=True)
+    analysis = load_analysis(config, observables)
+    settings = _with_labelling(analysis.settings, has_subjets=subjets is not None)
+    # These jets have no events, so only the parts that take jets apply.
+    of_jets = ResolvedAnalysis(settings, observables=analysis.observables, taggers=analysis.taggers)
+    maker = TableMaker(level, of_jets, models, jets_alone=True)
     tag_partition = _PartitionTagger(maker, list(arrays), fields, unit)
     if is_lazy(arrays["particles"]):
         lazy_particles, *other_arrays = arrays.values()
@@ -128,8 +134,9 @@ def _jet_table(maker: TableMaker, particles: Particles, given_subjets: Particles
 
     provenance = {}
     if event_id is not None:
-        provenance["event_id"] = np.asarray(event_id, np.int64)[two_pronged.entry]
-    tagged = maker.tagged(maker.measured(two_pronged, provenance))
+        provenance["event_id"] = lambda some_jets: np.asarray(event_id, np.int64)[some_jets.entry]
+    measured = maker.jet_columns(JetColumns(two_pronged, maker.recipes, provenance))
+    tagged = maker.scored(tables.with_columns(None, measured))
 
     columns: dict[str, np.ndarray | Ragged] = {"has_two_subjets": np.isin(np.arange(jet_count), two_pronged.entry)}
     for name in tagged.column_names:
@@ -137,9 +144,10 @@ def _jet_table(maker: TableMaker, particles: Particles, given_subjets: Particles
             columns[name] = _spread(tables.column(tagged, name), two_pronged.entry, jet_count)
 
     # What does not rest on the subjets is known for the other jets too.
-    for observable in maker.built_in():
-        if observable.on_objects and "subjets." not in observable.defined_by:
-            columns[observable.name] = _spread(observable.function(jets), jets.entry, jet_count)
+    for name in maker.recipes.built_in_names:
+        built_in = built_in_columns()[name]
+        if "subjets." not in built_in.defined_by:
+            columns[name] = _spread(built_in.function(jets), jets.entry, jet_count)
     return tables.with_columns(None, columns)
 
 

@@ -1,7 +1,8 @@
 """The histograms of a jet table."""
 
 import functools
-from collections.abc import Iterator, Mapping
+import math
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import hist
@@ -11,6 +12,7 @@ import pyarrow as pa
 from colourtag.analysis.arrays import kernel, owners
 from colourtag.analysis.settings import Lund
 from colourtag.models.tables import ragged
+from colourtag.processors.table_columns import is_first_of_event
 
 IMAGE, MEAN_IMAGE = "lund_image", "lund_mean"
 
@@ -25,40 +27,59 @@ class Column(NamedTuple):
     label: str
     latex: str = ""
     placeholder: float | None = None
+    edges: tuple[float, ...] = ()  # if the bins are not even
+    per_event: bool = False  # filled once for each event, and not for each jet
+
+    def axis(self) -> hist.axis.Regular | hist.axis.Variable:
+        if self.edges:
+            return hist.axis.Variable(self.edges, name=self.name, label=self.label)
+        return hist.axis.Regular(self.bins, self.low, self.high, name=self.name, label=self.label)
 
 
 class Binning:
     """Where the bins of each histogram, with its overflows, lie in one array. The last place holds the total."""
 
     def __init__(self, columns: tuple[Column, ...], lund: Lund) -> None:
-        self.columns, self.lund, regular = columns, lund, hist.axis.Regular
-        self.axes = {c.name: [regular(c.bins, c.low, c.high, name=c.name, label=c.label)] for c in columns}
+        self.columns = columns
+        self.lund = lund
+        self.axes = {column.name: [column.axis()] for column in columns}
         self.axes[IMAGE] = [
-            regular(lund.bins, *lund.ln_inverse_delta_range, name="ln_inverse_delta", label="ln(1/Delta)"),
-            regular(lund.bins, *lund.ln_kt_range, name="ln_kt", label="ln(kT/GeV)"),
+            hist.axis.Regular(lund.bins, *lund.ln_inverse_delta_range, name="ln_inverse_delta", label="ln(1/Delta)"),
+            hist.axis.Regular(lund.bins, *lund.ln_kt_range, name="ln_kt", label="ln(kT/GeV)"),
         ]
         self.shapes = {name: tuple(axis.extent for axis in axes) for name, axes in self.axes.items()}
-        self.places, self.size = {}, 1
+        self.places = {}
+        start = 0
         for name, shape in self.shapes.items():
-            self.places[name] = slice(self.size - 1, self.size - 1 + int(np.prod(shape)))
-            self.size += int(np.prod(shape))
+            self.places[name] = slice(start, start + math.prod(shape))
+            start += math.prod(shape)
+        self.size = start + 1
 
     def __reduce__(self) -> tuple[object, ...]:
         return binning, (self.columns, self.lund)
 
-    def fill(self, table: pa.Table, weights: Mapping[str, np.ndarray]) -> dict[str, "Histograms"]:
+    def fill(self, table: pa.Table, weights: Sequence[np.ndarray]) -> list["Histograms"]:
         """A set of histograms for each way of weighting the jets. Their bins are found once for all."""
-        sums, matrix = np.zeros((self.size, len(weights), 2)), np.stack(list(weights.values()), axis=1, dtype=float)
-        jets = np.arange(len(table))
-        for column in self.columns if len(table) else ():  # older versions of hist take no empty array
-            bins = np.asarray(self.axes[column.name][0].index(table[column.name].to_numpy().astype(float)), np.int64)
-            _add(sums, self.places[column.name].start + 1 + bins, jets, matrix)
+        sums = np.zeros((self.size, len(weights), 2))
+        if len(table):  # older versions of hist take no empty array
+            self._add_table(sums, table, np.stack(weights, axis=1, dtype=float))
+        return [Histograms(self, sums[:, number].copy()) for number in range(len(weights))]
+
+    def _add_table(self, sums: np.ndarray, table: pa.Table, weights: np.ndarray) -> None:
+        all_jets = np.arange(len(table))
+        first_jets = all_jets[is_first_of_event(table)]
+        underflow = 1
+        for column in self.columns:
+            jets = first_jets if column.per_event else all_jets
+            values = table[column.name].to_numpy()[jets].astype(float)
+            bins = np.asarray(self.axes[column.name][0].index(values), np.int64)
+            _add(sums, self.places[column.name].start + underflow + bins, jets, weights)
+
         offsets, pixels = ragged(table, "lund_pixels")
         across, up = np.divmod(pixels.astype(np.int64), self.lund.bins)
-        bins = np.ravel_multi_index((1 + across, 1 + up), self.shapes[IMAGE])
-        _add(sums, self.places[IMAGE].start + bins, owners(offsets), matrix)
-        _add(sums, np.full(len(jets), self.size - 1), jets, matrix)
-        return {name: Histograms(self, sums[:, number].copy()) for number, name in enumerate(weights)}
+        bins = np.ravel_multi_index((underflow + across, underflow + up), self.shapes[IMAGE])
+        _add(sums, self.places[IMAGE].start + bins, owners(offsets), weights)
+        _add(sums, np.full(len(table), self.size - 1), all_jets, weights)
 
 
 @functools.cache

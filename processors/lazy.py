@@ -8,7 +8,7 @@ import awkward as ak
 from coffea.processor import accumulate
 
 from colourtag.processors.inputs import arrays
-from colourtag.processors.inputs.advice import advising
+from colourtag.processors.inputs.delphes import advising
 from colourtag.processors.inputs.leaves import Needs
 
 
@@ -29,7 +29,7 @@ def needed_leaves(events: Any, needs: Needs) -> Any:
     """The lazy events with only the leaves that an analysis needs, so that Dask reads no others."""
     no_events = arrays.batch_of(ak.Array(events.form.length_zero_array()), "the events")
     with advising(no_events, needs):
-        leaves = needs.by_collection(needs.locate(no_events.catalogue))
+        leaves = needs.all_leaves(no_events.catalogue)
     return events.map_partitions(functools.partial(arrays.only_leaves, leaves=leaves), label="needed-leaves")
 
 

@@ -97,6 +97,7 @@ def as_array(events):
 
 
 def assert_same_jets(one, other, ignore=(), rtol=0.0, atol=0.0):
+    ignore = [*ignore, *({"expected_events"} - (set(one.fields) & set(other.fields)))]  # only a run knows its sample
     fields = [field for field in one.fields if field not in ignore]
     assert fields == [field for field in other.fields if field not in ignore]
     assert len(one) == len(other) > 0

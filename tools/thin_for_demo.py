@@ -15,8 +15,9 @@ import uproot
 import colourtag
 from colourtag.analysis.statistics.metrics import Scored, cut_for
 from colourtag.common.files import write_json
-from colourtag.processors.inputs import coverage, skims
+from colourtag.processors.inputs import skims
 from colourtag.processors.inputs.record import B_HADRON, CHARM_HADRON, PIDS
+from colourtag.processors.inputs.skim_records import Served, SkimRecord, deciding_settings
 
 EVENTS = 9300  # that fit into 15 MB
 FEWEST = {"signal": 200, "background": 200, "other": 60}  # of a sample, by its role
@@ -72,7 +73,10 @@ def write(path: Path, events: ak.Array, run: colourtag.Run, sample: str) -> None
     sums = {"Events": "events", "SumWeights": "sum_weights", "SumMagnitudes": "sum_weights"}
     sums["SumSquares"] = "sum_squared_weights"
     branches["Skim"] = ak.zip({"ID": events.Skim.ID} | {leaf: is_first * about[key] for leaf, key in sums.items()})
-    record = coverage.skim_record([run.settings], ["reco"], 1.0, run.samples[sample].generator.energy_tev)
+    lowest_vector_pt = run.info["parameters"]["channels"]["vector_pt_edges"][0]
+    served = Served(settings=deciding_settings(run.settings), min_vector_pt=lowest_vector_pt)
+    energy_tev = run.samples[sample].generator.energy_tev
+    record = SkimRecord(analyses=[served], levels=["reco"], room=1.0, energy_tev=energy_tev).as_bytes()
     branches["SkimRecord"] = ak.zip({"Byte": ak.from_regular(np.tile(record, (len(events), 1)))})
     branches = {name: ak.drop_none(array) for name, array in branches.items() if "Weight" not in name}
     with uproot.recreate(path, compression=uproot.LZMA(9)) as file:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -59,7 +59,30 @@ class View(NamedTuple):
     missing: np.ndarray | None  # rows of (px, py)
 
 
+class DetectorJets(NamedTuple):
+    """The detector simulation's own small jets, with one of their tags."""
+
+    offsets: np.ndarray
+    eta: np.ndarray
+    phi: np.ndarray
+    tag: np.ndarray
+
+
+class Extras(Protocol):
+    """What only some analyses use, and is read only when one asks for it."""
+
+    def photons(self) -> Measured:
+        """The detector's isolated photons."""
+
+    def detector_jets(self, tag: str) -> DetectorJets:
+        """With the tag of this name."""
+
+    def with_leptons(self) -> "Events":
+        """The same events with their leptons and missing momentum, for settings that leave leptons in the jets."""
+
+
 class Events(NamedTuple):
+    source: str  # for messages
     weights: np.ndarray
     alternative_weights: Ragged | None
     ids: Callable[[np.ndarray], np.ndarray]  # of some entries
@@ -69,6 +92,8 @@ class Events(NamedTuple):
     views: dict[Level, View]
     detector_leptons: LeptonCandidates | None  # this and the next serve cuts at either level
     detector_missing_pt: np.ndarray | None
+    leaves: dict[str, Ragged]  # those that the analysis names
+    extras: Extras
 
 
 @kernel

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from colourtag.analysis import settings
-from colourtag.analysis.arrays import Particles, Ragged, joined, owners, rows_of, rows_where, sums
+from colourtag.analysis.arrays import Particles, Ragged, joined, owners, rows_of, rows_where, sums, vector_sums
 from colourtag.analysis.kinematics import PT, delta_r2, polar, pseudorapidity, wrap
 from colourtag.analysis.objects.events import LeptonCandidates, Measured
 
@@ -32,6 +32,12 @@ class Leptons(NamedTuple):
     def within_acceptance(self, rule: settings.Leptons) -> "Leptons":
         p4 = self.particles.p4
         return self.where((polar(p4)[:, PT] > rule.min_pt) & (np.abs(pseudorapidity(p4)) < rule.max_eta))
+
+
+def largest_vector_pt(leptons: Leptons, missing: np.ndarray) -> np.ndarray:
+    """For each event the pT of its leptons' sum, with or without the missing momentum, whichever is larger."""
+    of_leptons = vector_sums(leptons.particles.offsets, leptons.particles.p4[:, :2])
+    return np.maximum(np.hypot(*of_leptons.T), np.hypot(*(of_leptons + missing).T))
 
 
 def _neighbours(centres: Particles, particles: Particles) -> tuple[Ragged, np.ndarray, np.ndarray]:

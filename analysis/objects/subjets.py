@@ -1,6 +1,7 @@
 """Subjets, their flavours, and which two of them are a and b."""
 
 from collections import Counter
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -72,14 +73,18 @@ def surroundings(particles: Particles, centres: Ragged, cone: float, settings: S
     return particles.where(in_boxes(particles, centres, cone + MARGIN_IN_RADII * settings.subjets.radius)[0])
 
 
-def small_jets(particles: Particles, hadrons: Labels | None, settings: Settings, few: bool = False) -> Subjets:
-    """All jets of the subjets' radius. Hadrons join as ghosts, and give the flavour."""
-    radius, min_pt = settings.subjets.radius, settings.subjets.min_pt
+def subjet_sized_jets(particles: Particles, hadrons: Labels | None, settings: Settings, few: bool = False) -> Subjets:
+    """All jets of the subjets' radius. `few` says that each event has few particles."""
+    rule = settings.subjets
+    return with_flavours(particles, hadrons, lambda inputs: anti_kt(inputs, rule.radius, rule.min_pt, few))
+
+
+def with_flavours(particles: Particles, hadrons: Labels | None, cluster: Callable[[Particles], Clustered]) -> Subjets:
+    """The jets that `cluster` finds. Hadrons join as ghosts, too soft to change a jet, and give the flavour."""
     if hadrons is None:
-        clustered = anti_kt(particles, radius, min_pt, few)
-        return Subjets(
-            clustered, particles, np.full(len(clustered.p4), UNKNOWN, np.int8), np.zeros(len(clustered.p4), bool)
-        )
+        clustered = cluster(particles)
+        n_jets = len(clustered.p4)
+        return Subjets(clustered, particles, np.full(n_jets, UNKNOWN, np.int8), np.zeros(n_jets, bool))
 
     # Ghosts carry their flavour in place of a charge, which is at most 1 for anything real.
     ghosts = [
@@ -88,7 +93,7 @@ def small_jets(particles: Particles, hadrons: Labels | None, settings: Settings,
         if kind is not None
     ]
     with_ghosts = joined(particles, *ghosts)
-    clustered = anti_kt(with_ghosts, radius, min_pt, few)
+    clustered = cluster(with_ghosts)
     offsets, rows = clustered.members
     marks = with_ghosts.charge[rows]
     has_bottom, has_charm = (sums(offsets, marks == flavour) > 0 for flavour in (BOTTOM, CHARM))
@@ -103,7 +108,7 @@ def labelled_subjets(particles: Particles, labels: Labels | None, axes: np.ndarr
     """The subjets around each axis. `particles` and `labels` have a list for each."""
     cone, method = settings.subjets.max_delta_r, settings.labelling.method
     around = surroundings(particles, Ragged(np.arange(len(axes) + 1), axes), cone, settings)
-    subjets = small_jets(around, None if method == "partons" else labels, settings)
+    subjets = subjet_sized_jets(around, None if method == "partons" else labels, settings)
     clustered = subjets.clustered
     subjets = subjets.where(delta_r2(clustered.polar, axes[owners(clustered.offsets)]) < cone**2)
     if method == "leading":

@@ -5,7 +5,7 @@ import numpy as np
 from colourtag.analysis.arrays import Ragged, sums
 from colourtag.analysis.kinematics import MASS, PHI, PT, Y
 from colourtag.analysis.objects.jets import Jets, hardest_first
-from colourtag.analysis.observables import ABOVE, Observable, built_in
+from colourtag.analysis.observables.declaration import ABOVE, BuiltIn
 
 
 def n_constituents(jets: Jets) -> np.ndarray:
@@ -21,23 +21,23 @@ def charged_pt_share(jets: Jets) -> np.ndarray:
     return sums(found.offsets, found.pt * (found.charge != 0)) / sums(found.offsets, found.pt)
 
 
-def _list_of(quantity: str, kind: type = np.float32) -> Observable:
+def _list_of(quantity: str, kind: type = np.float32) -> BuiltIn:
     """Networks take single precision, and these lists are most of a table's size."""
 
     def values(jets: Jets) -> Ragged:
         return Ragged(jets.constituents.offsets, getattr(hardest_first(jets), quantity).astype(kind))
 
-    return built_in(f"constituent_{quantity}", values)
+    return BuiltIn(f"constituent_{quantity}", values)
 
 
-DECLARED = [
-    built_in("jet_pt", lambda jets: jets.polar[:, PT], (100, 0, 2000), "Jet pT [GeV]", latex="Jet $p_T$ [GeV]"),
-    built_in("jet_y", lambda jets: jets.polar[:, Y], (50, -2.5, 2.5), "Jet rapidity"),
-    built_in("jet_phi", lambda jets: jets.polar[:, PHI], (32, -np.pi, np.pi * ABOVE), "Jet azimuth"),
-    built_in("jet_mass", lambda jets: jets.polar[:, MASS], (80, 0, 400), "Jet mass [GeV]"),
-    built_in("n_constituents", n_constituents, (100, -0.5, 199.5), "Constituents"),
-    built_in("charged_share", charged_share),
-    built_in("charged_pt_share", charged_pt_share),
+COLUMNS = [
+    BuiltIn("jet_pt", lambda jets: jets.polar[:, PT], (100, 0, 2000), "Jet pT [GeV]", latex="Jet $p_T$ [GeV]"),
+    BuiltIn("jet_y", lambda jets: jets.polar[:, Y], (50, -2.5, 2.5), "Jet rapidity"),
+    BuiltIn("jet_phi", lambda jets: jets.polar[:, PHI], (32, -np.pi, np.pi * ABOVE), "Jet azimuth"),
+    BuiltIn("jet_mass", lambda jets: jets.polar[:, MASS], (80, 0, 400), "Jet mass [GeV]"),
+    BuiltIn("n_constituents", n_constituents, (100, -0.5, 199.5), "Constituents"),
+    BuiltIn("charged_share", charged_share),
+    BuiltIn("charged_pt_share", charged_pt_share),
     *map(_list_of, ("pt", "dy", "dphi")),
     _list_of("charge", np.int8),
 ]

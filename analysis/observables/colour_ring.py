@@ -5,7 +5,7 @@ import numpy as np
 from colourtag.analysis.arrays import nth, rows_where
 from colourtag.analysis.kinematics import delta_r2
 from colourtag.analysis.objects.jets import Jets
-from colourtag.analysis.observables import UNDEFINED, built_in
+from colourtag.analysis.observables.declaration import UNDEFINED, BuiltIn
 
 
 def colour_ring(jets: Jets) -> np.ndarray:
@@ -16,6 +16,6 @@ def colour_ring(jets: Jets) -> np.ndarray:
     return np.where(np.diff(offsets) > 0, (delta_r2(k, a) + delta_r2(k, b)) / delta_r2(a, b), UNDEFINED)
 
 
-DECLARED = [
-    built_in("colour_ring", colour_ring, (50, 0, 10), "Colour ring", placeholder=UNDEFINED, defined_by=("subjets.",))
+COLUMNS = [
+    BuiltIn("colour_ring", colour_ring, (50, 0, 10), "Colour ring", placeholder=UNDEFINED, defined_by=("subjets.",))
 ]

@@ -4,7 +4,7 @@ import numpy as np
 
 from colourtag.analysis.arrays import kernel, owners, sums
 from colourtag.analysis.objects.jets import Jets, hardest_first
-from colourtag.analysis.observables import UNDEFINED, built_in
+from colourtag.analysis.observables.declaration import UNDEFINED, BuiltIn
 
 
 def _correlators_quadratic(
@@ -55,4 +55,4 @@ def _of_jets(jets: Jets) -> np.ndarray:
     return d2(found.offsets, found.pt, found.dy, found.dphi, jets.settings.d2.beta)
 
 
-DECLARED = [built_in("d2", _of_jets, (50, 0, 5), "D2", latex="$D_2$", placeholder=UNDEFINED, defined_by=("d2.",))]
+COLUMNS = [BuiltIn("d2", _of_jets, (50, 0, 5), "D2", latex="$D_2$", placeholder=UNDEFINED, defined_by=("d2.",))]

@@ -8,7 +8,7 @@ from colourtag.analysis.arrays import Ragged, owners
 from colourtag.analysis.clustering import Tree, cambridge_aachen_tree
 from colourtag.analysis.kinematics import MASS, PT, offset
 from colourtag.analysis.objects.jets import Jets, once
-from colourtag.analysis.observables import Observable, built_in
+from colourtag.analysis.observables.declaration import BuiltIn
 from colourtag.analysis.settings import Lund
 
 # Constituents at one position split at Δ = 0 with no mass. Logarithms stop here, far outside the image.
@@ -58,12 +58,12 @@ def lund_tree(jets: Jets) -> tuple[Tree, Splittings]:
     return tree, splittings(tree)
 
 
-def _list_of(quantity: str) -> Observable:
+def _list_of(quantity: str) -> BuiltIn:
     def values(jets: Jets) -> Ragged:
         tree, coordinates = lund_tree(jets)
         return Ragged(tree.offsets, getattr(coordinates, quantity).astype(np.float32))
 
-    return built_in(f"splitting_{quantity}", values)
+    return BuiltIn(f"splitting_{quantity}", values)
 
 
 def parents(jets: Jets) -> Ragged:
@@ -71,8 +71,8 @@ def parents(jets: Jets) -> Ragged:
     return Ragged(tree.offsets, tree.parent.astype(np.int32))
 
 
-DECLARED = [
-    built_in("lund_pixels", lambda jets: pixels(*lund_tree(jets), jets.settings.lund), defined_by=("lund.",)),
+COLUMNS = [
+    BuiltIn("lund_pixels", lambda jets: pixels(*lund_tree(jets), jets.settings.lund), defined_by=("lund.",)),
     *map(_list_of, Splittings._fields),
-    built_in("splitting_parent", parents),
+    BuiltIn("splitting_parent", parents),
 ]

@@ -4,7 +4,7 @@ import numpy as np
 
 from colourtag.analysis.arrays import kernel
 from colourtag.analysis.objects.jets import Jets, relative
-from colourtag.analysis.observables import UNDEFINED, built_in
+from colourtag.analysis.observables.declaration import UNDEFINED, BuiltIn
 from colourtag.analysis.observables.soft_drop import SOFT_DROP, groomed
 
 
@@ -34,4 +34,4 @@ def n2(jets: Jets) -> np.ndarray:
     return _n2(left.offsets, left.pt, left.dy, left.dphi)
 
 
-DECLARED = [built_in("n2", n2, (50, 0, 0.5), "N2", latex="$N_2$", placeholder=UNDEFINED, defined_by=SOFT_DROP)]
+COLUMNS = [BuiltIn("n2", n2, (50, 0, 0.5), "N2", latex="$N_2$", placeholder=UNDEFINED, defined_by=SOFT_DROP)]

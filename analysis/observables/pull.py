@@ -5,7 +5,7 @@ import numpy as np
 from colourtag.analysis.arrays import owners, sums
 from colourtag.analysis.kinematics import PT, offset, polar
 from colourtag.analysis.objects.jets import Jets, once
-from colourtag.analysis.observables import ABOVE, UNDEFINED, Observable, built_in
+from colourtag.analysis.observables.declaration import ABOVE, UNDEFINED, BuiltIn
 
 
 @once
@@ -25,16 +25,18 @@ def pull(jets: Jets, name: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return parallel, perpendicular, np.where(several, np.arctan2(np.abs(perpendicular), parallel), UNDEFINED)
 
 
-def _of_subjet(name: str) -> list[Observable]:
-    def declared(number: int, quantity: str, bins: tuple, label: str, latex: str, **details: float) -> Observable:
-        return built_in(
+def _of_subjet(name: str) -> list[BuiltIn]:
+    def declared(
+        number: int, quantity: str, bins: tuple, label: str, latex: str, placeholder: float | None = None
+    ) -> BuiltIn:
+        return BuiltIn(
             f"{quantity}_{name}",
             lambda jets: pull(jets, name)[number],
             bins,
             f"{label} of {name}",
             latex=latex,
             defined_by=("subjets.",),
-            **details,
+            placeholder=placeholder,
         )
 
     return [
@@ -44,4 +46,4 @@ def _of_subjet(name: str) -> list[Observable]:
     ]
 
 
-DECLARED = [*_of_subjet("a"), *_of_subjet("b")]
+COLUMNS = [*_of_subjet("a"), *_of_subjet("b")]

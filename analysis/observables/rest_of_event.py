@@ -10,7 +10,7 @@ from colourtag.analysis.kinematics import PHI, PT, delta_r2, polar, pseudorapidi
 from colourtag.analysis.objects.hard_jets import hard_jets
 from colourtag.analysis.objects.jets import Jets, once
 from colourtag.analysis.objects.leptons import Leptons
-from colourtag.analysis.observables import Observable, built_in
+from colourtag.analysis.observables.declaration import BuiltIn
 
 
 @once
@@ -44,17 +44,17 @@ def jet_rank(jets: Jets) -> np.ndarray:
     return ranks(np.append(starts, len(jets)))
 
 
-def _declared(name: str, function: Callable[[Jets], Any], *histogram: Any, **details: Any) -> Observable:
-    return built_in(name, function, *histogram, of_event=True, when=lambda settings: settings.leptons.remove, **details)
+def _declared(name: str, function: Callable[[Jets], Any], *histogram: Any, **details: Any) -> BuiltIn:
+    return BuiltIn(name, function, *histogram, of_event=True, when=lambda settings: settings.leptons.remove, **details)
 
 
-def _lepton_list(quantity: str, values: Callable[[Leptons], np.ndarray]) -> Observable:
+def _lepton_list(quantity: str, values: Callable[[Leptons], np.ndarray]) -> BuiltIn:
     return _declared(
         f"lepton_{quantity}", lambda jets: Ragged(leptons_of(jets).particles.offsets, values(leptons_of(jets)))
     )
 
 
-DECLARED = [
+COLUMNS = [
     _declared("n_leptons", lambda jets: np.diff(leptons_of(jets).particles.offsets), (5, -0.5, 4.5), "Leptons"),
     _lepton_list("pt", lambda leptons: polar(leptons.particles.p4)[:, PT]),
     _lepton_list("eta", lambda leptons: pseudorapidity(leptons.particles.p4)),
@@ -64,5 +64,5 @@ DECLARED = [
     _declared("missing_pt", missing_pt, (100, 0, 1000), "Missing pT [GeV]", latex="Missing $p_T$ [GeV]"),
     _declared("missing_phi", missing_phi),
     _declared("n_other_jets", n_other_jets, (10, -0.5, 9.5), "Other jets"),
-    built_in("jet_rank", jet_rank, of_event=True, when=lambda settings: settings.jet.choice == "all"),
+    BuiltIn("jet_rank", jet_rank, of_event=True, when=lambda settings: settings.jet.choice == "all"),
 ]

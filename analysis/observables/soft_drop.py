@@ -1,5 +1,6 @@
 """The jet after soft drop (arXiv:1402.2657), read off its Cambridge/Aachen tree."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +9,7 @@ from colourtag.analysis.arrays import Ragged, nth, offsets_from, ranks, rows_whe
 from colourtag.analysis.clustering import Tree
 from colourtag.analysis.kinematics import MASS
 from colourtag.analysis.objects.jets import Jets, once
-from colourtag.analysis.observables import ABOVE, UNDEFINED, built_in
+from colourtag.analysis.observables.declaration import ABOVE, UNDEFINED, BuiltIn
 from colourtag.analysis.observables.lund import Splittings, lund_tree
 from colourtag.analysis.settings import SoftDrop
 
@@ -48,11 +49,16 @@ def groomed(jets: Jets) -> Groomed:
     return soft_drop(*lund_tree(jets), jets.polar, jets.settings.jet.radius, jets.settings.soft_drop)
 
 
-_SPLITTING = {"placeholder": UNDEFINED, "defined_by": SOFT_DROP}
-DECLARED = [
-    built_in(
+def _of_splitting(
+    name: str, function: Callable[[Jets], np.ndarray], bins: tuple[int, float, float], label: str, latex: str
+) -> BuiltIn:
+    return BuiltIn(name, function, bins, label, latex=latex, placeholder=UNDEFINED, defined_by=SOFT_DROP)
+
+
+COLUMNS = [
+    BuiltIn(
         "jet_softdrop_mass", lambda jets: groomed(jets).mass, (80, 0, 400), "Soft-drop mass [GeV]", defined_by=SOFT_DROP
     ),
-    built_in("zg", lambda jets: groomed(jets).z, (50, 0, 0.5 * ABOVE), "Soft-drop z", latex="$z_g$", **_SPLITTING),
-    built_in("rg", lambda jets: groomed(jets).delta, (60, 0, 1.5), "Soft-drop angle", latex="$R_g$", **_SPLITTING),
+    _of_splitting("zg", lambda jets: groomed(jets).z, (50, 0, 0.5 * ABOVE), "Soft-drop z", "$z_g$"),
+    _of_splitting("rg", lambda jets: groomed(jets).delta, (60, 0, 1.5), "Soft-drop angle", "$R_g$"),
 ]

@@ -5,7 +5,7 @@ import numpy as np
 from colourtag.analysis.arrays import Ragged
 from colourtag.analysis.kinematics import MASS, PT, offset, polar
 from colourtag.analysis.objects.jets import Jets
-from colourtag.analysis.observables import Observable, built_in
+from colourtag.analysis.observables.declaration import BuiltIn
 
 SUBJETS = ("subjets.",)
 
@@ -27,7 +27,7 @@ def subjet_flavour(jets: Jets) -> Ragged:
     return Ragged(jets.subjets.clustered.offsets, jets.subjets.flavour)
 
 
-def _of_subjet(name: str) -> list[Observable]:
+def _of_subjet(name: str) -> list[BuiltIn]:
     functions = {
         "pt": lambda jets: jets.subjet(name)[:, PT],
         "dy": lambda jets: offset(jets.subjet(name), jets.polar)[0],
@@ -35,16 +35,16 @@ def _of_subjet(name: str) -> list[Observable]:
         "mass": lambda jets: jets.subjet(name)[:, MASS],
     }
     return [
-        *(built_in(f"{quantity}_{name}", function, defined_by=SUBJETS) for quantity, function in functions.items()),
-        built_in(f"flavour_{name}", lambda jets: jets.subjets.flavour[jets.subjet_row(name)], of_event=True),
+        *(BuiltIn(f"{quantity}_{name}", function, defined_by=SUBJETS) for quantity, function in functions.items()),
+        BuiltIn(f"flavour_{name}", lambda jets: jets.subjets.flavour[jets.subjet_row(name)], of_event=True),
     ]
 
 
-DECLARED = [
-    built_in("mbb", mbb, (80, 0, 400), "Mass of the b-subjets [GeV]", latex="$m_{bb}$ [GeV]", defined_by=SUBJETS),
-    built_in("n_subjets", n_subjets, (12, -0.5, 11.5), "Subjets", defined_by=SUBJETS),
+COLUMNS = [
+    BuiltIn("mbb", mbb, (80, 0, 400), "Mass of the b-subjets [GeV]", latex="$m_{bb}$ [GeV]", defined_by=SUBJETS),
+    BuiltIn("n_subjets", n_subjets, (12, -0.5, 11.5), "Subjets", defined_by=SUBJETS),
     *_of_subjet("a"),
     *_of_subjet("b"),
-    built_in("subjet_pt", subjet_pt, defined_by=SUBJETS),
-    built_in("subjet_flavour", subjet_flavour, of_event=True),
+    BuiltIn("subjet_pt", subjet_pt, defined_by=SUBJETS),
+    BuiltIn("subjet_flavour", subjet_flavour, of_event=True),
 ]

@@ -6,7 +6,7 @@ from colourtag.analysis.arrays import owners, rows_of, sums
 from colourtag.analysis.clustering import two_kt_axes
 from colourtag.analysis.kinematics import offset
 from colourtag.analysis.objects.jets import Jets, relative
-from colourtag.analysis.observables import ABOVE, UNDEFINED, built_in
+from colourtag.analysis.observables.declaration import ABOVE, UNDEFINED, BuiltIn
 
 
 def tau21(jets: Jets) -> np.ndarray:
@@ -26,4 +26,4 @@ def tau21(jets: Jets) -> np.ndarray:
     return ratio
 
 
-DECLARED = [built_in("tau21", tau21, (50, 0, ABOVE), "tau21", latex=r"$\tau_{21}$", placeholder=UNDEFINED)]
+COLUMNS = [BuiltIn("tau21", tau21, (50, 0, ABOVE), "tau21", latex=r"$\tau_{21}$", placeholder=UNDEFINED)]

@@ -80,9 +80,9 @@ def _subjets_at(sources: Particles, particles: Particles, settings: Settings) ->
     cone = subjets.label_distance(settings)
     around = subjets.surroundings(particles, Ragged(sources.offsets, polar(sources.p4)), cone, settings)
     if settings.labelling.method == "hadrons":
-        found = subjets.small_jets(around, Labels(sources, None), settings, few=True)
+        found = subjets.subjet_sized_jets(around, Labels(sources, None), settings, few=True)
         return sums(found.clustered.offsets, found.is_b)
-    clustered = subjets.small_jets(around, None, settings, few=True).clustered
+    clustered = subjets.subjet_sized_jets(around, None, settings, few=True).clustered
     candidates, distance = subjets.distances(sources, clustered)
     is_near = np.zeros(len(clustered.p4), bool)
     is_near[candidates.values[distance < cone**2]] = True

@@ -5,29 +5,47 @@ from collections import Counter
 import numpy as np
 
 from colourtag.analysis.arrays import owners, rows_of, sums
-from colourtag.analysis.kinematics import Y, delta_r2, polar
-from colourtag.analysis.objects.constituents import reconstruct
+from colourtag.analysis.kinematics import PT, Y, delta_r2, polar
+from colourtag.analysis.objects.constituents import Shift, reconstruct
 from colourtag.analysis.objects.events import Events
 from colourtag.analysis.objects.hard_jets import hard_jets
 from colourtag.analysis.objects.subjets import label_distance, labels_of
+from colourtag.analysis.resolved import ResolvedAnalysis
 from colourtag.analysis.selection import preselection
-from colourtag.analysis.selection.channels import could_have_boson
-from colourtag.analysis.settings import Level, Settings
-from colourtag.analysis.systematics import Shift
+from colourtag.analysis.settings import Level
+from colourtag.analysis.systematics.nuisances import shifts
 
 AXIS_ROOM = 0.2  # in y and in φ: how far the loss of a hard track may move a jet
 
 
-def could_be_selected(events: Events, level: Level, settings: Settings, room: float, among: np.ndarray) -> np.ndarray:
-    """Whether an event has any jet that could pass with energies higher by `room`, or with tracks lost."""
-    wider = {"max_rapidity": settings.jet.max_rapidity + AXIS_ROOM}
-    settings = settings.model_copy(update={"jet": settings.jet.model_copy(update=wider)})
+def could_be_selected(
+    events: Events, level: Level, analysis: ResolvedAnalysis, room: float, among: np.ndarray
+) -> np.ndarray:
+    """Whether each event has a jet that could pass: with energies higher by `room`, or under any variation.
+
+    Only the events for which `among` is true are looked at. The analysis's own cuts are not applied, beyond their
+    `min_vector_pt`, so that they can be changed without skimming again.
+    """
+    own_shifts = [shift for shift in shifts(analysis).values() if shift.change]
+    could_pass = np.zeros(len(among), bool)
+    for shift in (Shift(scale=room), *own_shifts):
+        could_pass |= _could_pass(events, level, analysis, shift, among & ~could_pass)
+    return could_pass
+
+
+def _could_pass(
+    events: Events, level: Level, analysis: ResolvedAnalysis, shift: Shift, among: np.ndarray
+) -> np.ndarray:
+    settings = analysis.settings.changed({"jet.max_rapidity": analysis.settings.jet.max_rapidity + AXIS_ROOM})
     labels = None if settings.labelling.method == "leading" else labels_of(events, settings, Counter())
     if labels:
         among = among & (np.diff(labels.bottom.offsets) >= 2)
-    particles, leptons, missing = reconstruct(events, level, settings, Shift(scale=room), among, Counter())
-    if settings.channels.use:
-        among = among & could_have_boson(leptons, missing, settings.channels.vector_pt_edges[0] / room)
+    particles, leptons, missing, _ = reconstruct(events, level, settings, shift, among, Counter())
+
+    if analysis.min_vector_pt and settings.leptons.remove:
+        # A boson is made of leptons and missing momentum, so it has at most the sum of their pT.
+        lepton_pt = sums(leptons.particles.offsets, polar(leptons.particles.p4)[:, PT])
+        among = among & (lepton_pt + np.hypot(*missing.T) > analysis.min_vector_pt / shift.scale)
     if labels:
         places = preselection.possible_places(labels.bottom, settings)
         among = among & preselection.could_reach_pt(particles, places, settings)
@@ -39,5 +57,6 @@ def could_be_selected(events: Events, level: Level, settings: Settings, room: fl
     if labels:
         offsets, rows = rows_of(labels.bottom.offsets, entry)
         reach = settings.subjets.max_delta_r + label_distance(settings) + AXIS_ROOM
-        passes &= sums(offsets, delta_r2(polar(labels.bottom.p4)[rows], jets.polar[owners(offsets)]) < reach**2) >= 2
+        is_within_reach = delta_r2(polar(labels.bottom.p4)[rows], jets.polar[owners(offsets)]) < reach**2
+        passes &= sums(offsets, is_within_reach) >= 2
     return np.bincount(entry[passes], minlength=len(among)) > 0

@@ -14,7 +14,9 @@ Overwrite = Annotated[bool, Option("--overwrite", help="Replace a different run 
 Seed = Annotated[int, Option(min=0, max=2**31 - 1, metavar="N", help="The seed of all random numbers.")]
 SkimConfigs = Annotated[
     list[str] | None,
-    Option(metavar="default|paper|vh|FILE.toml", help="What the skim serves; may be repeated. [default: all three]"),
+    Option(
+        metavar="default|paper|vh|FILE.py|FILE.toml", help="What the skim serves; may be repeated. [default: all three]"
+    ),
 ]
 
 

@@ -19,7 +19,9 @@ def run(
     models: Annotated[
         list[str] | None, Option(metavar="DIR|shipped|none", help="Taggers; may be repeated. [default: shipped]")
     ] = None,
-    config: Annotated[str | None, Option(metavar="paper|vh|FILE.toml", help="The analysis, or your settings.")] = None,
+    config: Annotated[
+        str | None, Option(metavar="paper|vh|FILE.py|FILE.toml", help="The analysis, or your settings.")
+    ] = None,
     observables: Annotated[Path | None, Option(metavar="FILE.py", help="A file that defines Observables.")] = None,
     workers: Workers = None,
     scheduler: Scheduler = None,

@@ -12,6 +12,10 @@ class BadFileError(ColourtagError):
     """An input file cannot be read, wholly or in part."""
 
 
+class UnsuitableError(BadFileError):
+    """The events are whole, but lack something that the analysis needs."""
+
+
 class NewerFormatError(ColourtagError):
     """A folder was written by a later release."""
 

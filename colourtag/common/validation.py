@@ -2,6 +2,7 @@
 
 import difflib
 import re
+from collections.abc import Collection, Iterable
 from typing import Annotated, Any, Literal, Self, TypeVar, get_origin
 
 from pydantic import AfterValidator, BaseModel, Field, ValidationError, model_validator
@@ -24,11 +25,17 @@ def check_name(name: str) -> str:
 Name = Annotated[str, AfterValidator(check_name)]
 
 
-def suggestion(word: str, known: Any) -> str:
-    """Words that point to the nearest known name, or list them all."""
+def nearest_name(word: str, known: Iterable[str]) -> str | None:
+    """The known name that a word may be a misspelling of."""
     names = {name.lower(): name for name in known}
     nearest = difflib.get_close_matches(word.lower().strip(), names, n=1)
-    return f"did you mean '{names[nearest[0]]}'?" if nearest else f"known are: {', '.join(known) or 'none'}"
+    return names[nearest[0]] if nearest else None
+
+
+def suggestion(word: str, known: Collection[str]) -> str:
+    """Words that point to the nearest known name, or list them all."""
+    nearest = nearest_name(word, known)
+    return f"did you mean '{nearest}'?" if nearest else f"known are: {', '.join(known) or 'none'}"
 
 
 class Strict(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):

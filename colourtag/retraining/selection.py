@@ -5,12 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
-from colourtag.analysis.selection.regions import region_shares, regions
 from colourtag.analysis.settings import Level
-from colourtag.models import tables
 from colourtag.models.training.data import BACKGROUND, SIGNAL, Labelled
 from colourtag.models.training.taggers import Design
 from colourtag.processors.storage.run_folder import Run
+from colourtag.processors.table_columns import analysis_weights
 
 NOMINAL = ""
 BESIDE_SINGLETS = 1.5  # what the signal counts for, against all of them together
@@ -39,11 +38,14 @@ def _pools(run: Run, samples: list[str]) -> list[tuple[list[str], float]]:
     return [*pools, (others, BESIDE_SINGLETS if singlets else 1.0)] if others else pools
 
 
-def _as_they_count(run: Run, table: pa.Table, weight: np.ndarray) -> tuple[pa.Table, np.ndarray]:
+def _as_they_count(
+    run: Run, samples: list[str], level: Level, table: pa.Table, weight: np.ndarray
+) -> tuple[pa.Table, np.ndarray]:
     """Without the control regions. Most jets are then seldom tagged, and only some of those are worth their time."""
-    channels = run.settings.channels
-    shares = region_shares(lambda name: tables.column(table, name), channels, run.settings.b_tagging)
-    weight = weight * (1 - sum(shares[name] for name, region in regions(channels).items() if region.part.is_control))
+    is_control = [region.is_control for region in run.outline.regions] or [False]
+    in_control = np.concatenate([run.region_factors(name, level)[is_control].sum(axis=0) for name in samples])
+    everywhere = analysis_weights(table)
+    weight = weight * (1 - np.divide(in_control, everywhere, out=np.zeros(len(table)), where=everywhere != 0))
     chance = (np.abs(weight) / (LIGHTEST * np.abs(weight).mean())).clip(max=1)
     kept = table["event_id"].to_numpy() / 2**63 < chance  # the highest bits, since the lowest choose the fold
     return table.filter(kept), weight[kept] / chance[kept]
@@ -57,7 +59,7 @@ def labelled_jets(run: Run, level: Level, classes: Classes, without: Sequence[st
             for pool, share in _pools(run, samples):
                 table, weight = run.pooled(pool, level, without=tuple(without))
                 if run.settings.b_tagging.weights and len(table):
-                    table, weight = _as_they_count(run, table, weight)
+                    table, weight = _as_they_count(run, pool, level, table, weight)
                 weight *= share / (weight.sum() or 1)
                 parts.append(table)
                 columns.append((np.full(len(table), label), weight, np.full(len(table), simulation)))

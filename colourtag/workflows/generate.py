@@ -19,14 +19,13 @@ from colourtag.common.processes import own_processes
 from colourtag.common.progress import progress_bar
 from colourtag.common.typed_files import read_json, read_text
 from colourtag.common.validation import validated
-from colourtag.processors.configuration import Config
+from colourtag.processors.configuration import Config, analyses_to_skim_for
 from colourtag.processors.inputs.samples import Metadata
 from colourtag.processors.inputs.skims import write_skim
 from colourtag.simulation import herwig, jobs, lhe, listing, madgraph, thinning
 from colourtag.simulation.processes import Source, source_of
 from colourtag.simulation.programs import MADGRAPH, card, find
 from colourtag.simulation.recipe import Recipe, thins_in_shower
-from colourtag.workflows.skim import analyses_of
 
 EVENTS_PER_BATCH = 50_000  # MadGraph falls short of much larger requests
 EVENTS_PER_JOB, THINNED_PER_JOB = 2500, 25_000
@@ -66,7 +65,8 @@ def generate(
     choices |= {"energy": energy or DEFAULT_TEV, "seed": seed, "events_per_job": events_per_job}
     if config and not skim:
         raise ColourtagError("--config says what a skim is for, so it needs --skim")
-    analyses = analyses_of(config) if skim else []
+    targets = analyses_to_skim_for(config) if skim else []
+    analyses = [target.settings for target in targets]
     choices["skim"] = [settings.model_dump(mode="json") for settings in analyses]
     choices["detector_card"] = _detector_card(card_path, pileup, skim_for=[] if card else analyses)
     if given_events:
@@ -79,7 +79,7 @@ def generate(
         _check_given_events(given_events, events, energy, recipes[0].energy)
 
     cores = workers or CPU_COUNT
-    write = functools.partial(write_skim, analyses=analyses, levels=LEVELS, at_best=not config, rounded=False)
+    write = functools.partial(write_skim, analyses=targets, levels=LEVELS, at_best=not config, rounded=False)
     with sole_writer(folder), progress_bar(progress) as bar, own_processes(cores if skim else 1) as skimmers:
 
         def keep(made: Path, target: Path) -> object:

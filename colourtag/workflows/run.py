@@ -36,7 +36,28 @@ def run(
     overwrite: bool = False,
     progress: bool = True,
 ) -> "Run":
-    """Do what `colourtag run` does. `inputs` may also be a fileset, and `scheduler` a Dask client or cluster."""
+    """Select and tag the jets of some samples, and write their tables, histograms and cutflows.
+
+    Args:
+        inputs: Samples files, a fileset, or ROOT files, globs and URLs.
+        output: The folder to write. A run that was begun there is resumed.
+        level: "truth", "reco" or "both".
+        models: "shipped", "none", a model folder, or a list of these.
+        config: An Analysis, a built-in one's name, an analysis file, a TOML file, or a dictionary of settings.
+        observables: Further Observables of jets, or a file that defines some.
+        workers: The number of processes on this machine; by default as many as repay their start.
+        scheduler: A Dask cluster to use instead: its scheduler's address, its client, or the cluster itself.
+        condor: A file of HTCondor settings, to start workers as jobs instead.
+        limit_files: Read only the first so many files of each sample.
+        limit_events: Read only the first so many events of each sample.
+        skip_bad_files: Whether to finish without the files that cannot be read.
+        overwrite: Whether a different run in the folder may be replaced.
+        progress: Whether to show a progress bar.
+
+    Returns:
+        The finished run.
+    """
+    folder = user_path(output)
     if any(number is not None and number < 1 for number in (limit_files, limit_events)):
         raise ColourtagError("--limit-files and --limit-events must be at least 1")
     with ExitStack() as cleanup:
@@ -47,22 +68,29 @@ def run(
         from colourtag.processors.inputs.samples import load_samples, local_bytes
 
         samples = [sample._replace(files=sample.files[:limit_files]) for sample in load_samples(inputs)]
-        size, files = local_bytes(samples, must_exist=not skip_bad_files), sum(len(sample.files) for sample in samples)
+        size = local_bytes(samples, must_exist=not skip_bad_files)
+        files = sum(len(sample.files) for sample in samples)
         if not limit_events and PER_FILE * files + PER_STOCK_BYTE * size > WORTH_STARTING_EARLY:
             pool.use_all_cores()
+        from colourtag.processors.execution import trials
         from colourtag.processors.execution.chunks import Worker
         from colourtag.processors.execution.plan import Plan
         from colourtag.processors.inputs.coverage import require_samples_cover
         from colourtag.processors.processor import JetProcessor
-        from colourtag.processors.runner import carry_out
         from colourtag.processors.storage.ownership import require_own_folder
+        from colourtag.processors.workload import Workload
+        from colourtag.workflows.run_chunks import run_chunks
 
         processor = JetProcessor(level, models, config, observables, keep_jets=True)
-        require_samples_cover({sample.name: sample.metadata for sample in samples}, processor.settings)
-        require_own_folder(user_path(output))
-        plan = Plan(samples, cleanup.enter_context(closing(Worker(processor))), limit_events)
-        plan.try_first_files()
-        if plan.expected_events() > max(WORTH_STARTING_LATE / PER_EVENT, plan.chunk_size):
+        require_samples_cover({sample.name: sample.metadata for sample in samples}, processor.needs)
+        require_own_folder(folder)
+        workload = Workload(samples, processor, limit_events)
+        worker = cleanup.enter_context(closing(Worker(processor)))
+        trials.try_first_files(workload, worker)
+        trials.try_functions(workload, worker)
+
+        plan = Plan(workload, worker)
+        if plan.expected_events() > max(WORTH_STARTING_LATE / PER_EVENT, workload.chunk_size):
             pool.use_all_cores()
-        executor = pool.executor(plan.worker, lambda chunk: chunk.source.path, user_path(output))
-        return carry_out(plan, executor, user_path(output), skip_bad_files, overwrite, progress)
+        executor = pool.executor(worker, lambda chunk: chunk.source.path, folder)
+        return run_chunks(plan, executor, folder, skip_bad_files, overwrite, progress)

@@ -16,8 +16,8 @@ from colourtag.common.typed_files import read_json
 from colourtag.common.validation import check_name, suggestion
 from colourtag.models.tagger import fold_of
 from colourtag.models.training.taggers import Design, designs
-from colourtag.processors.jet_tables import PROVENANCE
 from colourtag.processors.storage.run_folder import Run
+from colourtag.processors.table_columns import PROVENANCE
 from colourtag.retraining.scheduling import work_through
 from colourtag.retraining.steps import Training
 

@@ -1,44 +1,18 @@
-"""A chunk: the unit of work that a worker does, and that a resumed run keeps."""
+"""Doing a chunk, in this process or on a worker."""
 
+import json
 import threading
 import time
-from typing import Any, NamedTuple
 
 from colourtag.analysis.systematics import NOMINAL
 from colourtag.common.errors import BadFileError
 from colourtag.models import tables
-from colourtag.processors.inputs.access import Stamp, stamp
+from colourtag.processors.inputs.access import stamp
 from colourtag.processors.inputs.energies import collision_energy_tev
 from colourtag.processors.inputs.root_files import DelphesFile, FileRange
-from colourtag.processors.inputs.samples import is_remote
+from colourtag.processors.inputs.samples import ChunkMetadata, is_remote
 from colourtag.processors.processor import JetProcessor
-
-
-class Source(NamedTuple):
-    """One state of one input file."""
-
-    path: str
-    tree: str
-    stamp: Stamp
-
-
-class Chunk(NamedTuple):
-    source: Source
-    start: int
-    stop: int
-
-
-class Done(NamedTuple):
-    chunk: Chunk  # cut off at the file's end
-    uuid: str
-    file_entries: int
-    output: dict[str, Any]  # the processor's, without the tables
-    tables: dict[str, bytes]  # by "VARIATION/LEVEL"
-
-
-class Failed(NamedTuple):
-    chunk: Chunk
-    message: str
+from colourtag.processors.workload import Chunk, Done, Failed, Source
 
 
 class Worker:
@@ -64,22 +38,29 @@ class Worker:
             held[1].close()
 
     def __call__(self, chunk: Chunk) -> Done | Failed:
-        began, path = time.thread_time(), chunk.source.path
         try:
-            file = self.file(chunk.source)
-            chunk = chunk._replace(stop=min(chunk.stop, file.entries))
-            energy_tev = collision_energy_tev(file.batch(0, min(file.entries, 1)), self.processor.needs)
-            events = FileRange(file, {"filename": path, "entrystart": chunk.start, "entrystop": chunk.stop})
-            (output,) = self.processor.process(events).values()
-            if not is_remote(path) and stamp(path) != chunk.source.stamp:
-                raise BadFileError(f"{path}: changed while it was being read")
+            return self._done(chunk)
         except BadFileError as error:
             self.close()
             return Failed(chunk, str(error))
-        jets = {
-            f"{variation}/{level}": tables.serialised(table)
-            for variation, found in {NOMINAL: output, **output.get("variations", {})}.items()
-            for level, (table,) in found.pop("jets", {}).items()
-        }
-        extras = {"cpu_seconds": time.thread_time() - began, "energies_tev": [energy_tev]}
-        return Done(chunk, file.uuid, file.entries, output | extras, jets)
+
+    def _done(self, chunk: Chunk) -> Done:
+        began = time.thread_time()
+        source = chunk.source
+        file = self.file(source)
+        chunk = chunk._replace(stop=min(chunk.stop, file.entries))
+        energy_tev = collision_energy_tev(file.batch(0, min(file.entries, 1)), self.processor.needs)
+
+        place = {"filename": source.path, "entrystart": chunk.start, "entrystop": chunk.stop}
+        metadata = ChunkMetadata(json.loads(source.metadata) | place)
+        (output,) = self.processor.process(FileRange(file, metadata)).values()
+        if not is_remote(source.path) and stamp(source.path) != source.stamp:
+            raise BadFileError(f"{source.path}: changed while it was being read")
+
+        jets = {}
+        for variation, of_variation in {NOMINAL: output, **output.get("variations", {})}.items():
+            for level, (table,) in of_variation.pop("jets", {}).items():
+                jets[f"{variation}/{level}"] = tables.serialised(table)
+        output["energies_tev"] = [energy_tev]
+        output["cpu_seconds"] = time.thread_time() - began
+        return Done(chunk, file.uuid, file.entries, output, jets, metadata.was_read)

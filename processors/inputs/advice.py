@@ -1,17 +1,17 @@
 """What to tell a user whose events do not suit the analysis. Each piece of advice is tried on those events first."""
 
 import itertools
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
+from colourtag.analysis.objects.events import Events
 from colourtag.analysis.settings import Level, Settings
-from colourtag.common.errors import ColourtagError
-from colourtag.processors.inputs import coverage, delphes
+from colourtag.common.errors import ColourtagError, UnsuitableError
 from colourtag.processors.inputs.batches import Batch
-from colourtag.processors.inputs.leaves import LackError, Needs, UnsuitableError, is_from_delphes, not_from_delphes
+from colourtag.processors.inputs.leaves import LackError, Needs, is_from_delphes, not_from_delphes
 
 
 class Change(NamedTuple):
@@ -38,30 +38,28 @@ NO_WEIGHTS = Change(
 )
 
 
-@contextmanager
-def advising(batch: Batch, needs: Needs) -> Iterator[None]:
-    """Turns a LackError into an UnsuitableError that names the file, the cause, and a way out if there is one."""
-    try:
-        yield
-    except LackError as lack:
-        if not is_from_delphes(batch.catalogue):
-            raise not_from_delphes(batch.source) from None
-        raise UnsuitableError(f"{batch.source}: {lack.cause}. {_advice(batch, needs, lack)}") from None
+# Reads the events for an analysis with these needs, or raises LackError.
+Attempt = Callable[[Needs], Events]
 
 
-def _advice(batch: Batch, needs: Needs, lack: LackError) -> str:
+def refusal(lack: LackError, batch: Batch, needs: Needs, attempt: Attempt) -> UnsuitableError:
+    """An error that names the file, what the `batch` lacks, and a way out if an `attempt` finds one."""
+    if not is_from_delphes(batch.catalogue):
+        return not_from_delphes(batch.source)
+    return UnsuitableError(f"{batch.source}: {lack.cause}. {_advice(lack, batch, needs, attempt)}")
+
+
+def _advice(lack: LackError, batch: Batch, needs: Needs, attempt: Attempt) -> str:
     for changes in sorted(_combinations(batch, needs), key=len):
-        if _lack_with(batch, needs, changes) is None:
+        if changes and _lack_with(changes, needs, attempt) is None:
             way_out = ", and ".join(change.words for change in changes)
-            if lack.renaming:
-                return f"{lack.renaming} Otherwise, {way_out}."
-            return f"To go on, {way_out}."
+            return f"{lack.renaming} Otherwise, {way_out}." if lack.renaming else f"To go on, {way_out}."
     if lack.renaming:
         return lack.renaming
 
     least_demanding = [LEADING, NO_WEIGHTS]
-    at_reco = _lack_with(batch, needs, [*least_demanding, Change(level="reco")])
-    at_truth = _lack_with(batch, needs, [*least_demanding, Change(level="truth")])
+    at_reco = _lack_with([*least_demanding, Change(level="reco")], needs, attempt)
+    at_truth = _lack_with([*least_demanding, Change(level="truth")], needs, attempt)
     if at_reco is None or at_truth is None:
         return "This file cannot serve this analysis, because no setting makes up for that."
     return f"This file cannot serve, because it fails at both levels. Reco: {at_reco}. Truth: {at_truth}."
@@ -89,7 +87,7 @@ def _own_statuses(batch: Batch, needs: Needs) -> list[Change]:
     return [Change(words, (("labelling.method", "partons"), ("labelling.parton_statuses", tuple(statuses))))]
 
 
-def _lack_with(batch: Batch, needs: Needs, changes: list[Change]) -> str | None:
+def _lack_with(changes: list[Change], needs: Needs, attempt: Attempt) -> str | None:
     """What the events would still lack after these changes."""
     settings, levels = needs.settings, needs.levels
     for change in changes:
@@ -97,15 +95,12 @@ def _lack_with(batch: Batch, needs: Needs, changes: list[Change]) -> str | None:
         levels = (change.level,) if change.level else levels
     if not _is_possible(settings):
         return "settings that go together"
-    changed = Needs(settings, levels)
     try:
-        collections = batch.collections(changed)
-        coverage.require_skim_covers(collections, changed, batch.source)
-        events = delphes.events_from(collections, changed)
+        events = attempt(replace(needs, settings=settings, levels=levels))
     except LackError as lack:
         return lack.cause
     except ColourtagError as error:
-        return str(error).removeprefix(f"{batch.source}: ").rstrip(".")
+        return str(error).partition(": ")[2].rstrip(".")
     if events.b_partons and not len(events.b_partons.rows):
         return "b partons"
     return None

@@ -1,14 +1,20 @@
 """The one place that turns Delphes' branches into what the analysis takes."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
 import numpy as np
 
 from colourtag.analysis.arrays import Ragged, nth, owners, vector_sums
 from colourtag.analysis.objects import identity, pileup
-from colourtag.analysis.objects.events import Events, LeptonCandidates, Measured, View
+from colourtag.analysis.objects.events import DetectorJets, Events, LeptonCandidates, Measured, View
 from colourtag.analysis.objects.leptons import ELECTRON, MUON, track_isolation
 from colourtag.analysis.settings import Settings
-from colourtag.processors.inputs.batches import Collections
-from colourtag.processors.inputs.leaves import ISOLATION, LackError, Needs
+from colourtag.common.errors import UnsuitableError
+from colourtag.processors.inputs import advice, coverage
+from colourtag.processors.inputs.batches import Batch, Collections
+from colourtag.processors.inputs.leaves import ANGLES, ISOLATION, LackError, Needs
 from colourtag.processors.inputs.record import B_HADRON, Record
 
 PION_MASS = 0.13957
@@ -18,8 +24,28 @@ LIGHTEST_IN_MEV = 100  # a muon
 CROWDED = 200  # tracks an event, on average: more than collisions without pile-up have
 
 
-def events_from(collections: Collections, needs: Needs) -> Events:
-    """Raises LackError if the events lack something that the analysis needs."""
+@contextmanager
+def advising(batch: Batch, needs: Needs) -> Iterator[None]:
+    """Turns a LackError into an UnsuitableError that says what to do."""
+    try:
+        yield
+    except LackError as lack:
+        raise advice.refusal(lack, batch, needs, lambda changed: _read(batch, changed)[1]) from None
+
+
+def read(batch: Batch, needs: Needs) -> tuple[Collections, Events]:
+    """The leaves that an analysis needs of a batch, and the events that they describe."""
+    with advising(batch, needs):
+        return _read(batch, needs)
+
+
+def _read(batch: Batch, needs: Needs) -> tuple[Collections, Events]:
+    collections = batch.collections(needs)
+    coverage.require_skim_covers(collections, needs, batch.source)
+    return collections, _events(batch, collections, needs)
+
+
+def _events(batch: Batch, collections: Collections, needs: Needs) -> Events:
     settings = needs.settings
     reader = _Reader(in_gev(collections, settings), settings)
     reader.require_usable_record(at_truth="truth" in needs.levels)
@@ -33,7 +59,13 @@ def events_from(collections: Collections, needs: Needs) -> Events:
 
     views = {level: reader.truth() if level == "truth" else reader.reco() for level in needs.levels}
     missing_et = collections.get("missing_et", {})
+    named_leaves = {
+        f"{collection}.{leaf}": values
+        for collection, leaves in needs.named_leaves(batch.catalogue).items()
+        for leaf, values in batch.collection(collection, leaves).items()
+    }
     return Events(
+        source=batch.source,
         weights=collections["event"]["Weight"].values.astype(np.float64),
         alternative_weights=collections.get("weights", {}).get("Weight"),
         ids=reader.event_ids,
@@ -43,7 +75,41 @@ def events_from(collections: Collections, needs: Needs) -> Events:
         views=views,
         detector_leptons=reader.detector_leptons(),
         detector_missing_pt=nth(*missing_et["MET"], 0, 0) if "MET" in missing_et else None,
+        leaves=named_leaves,
+        extras=_Extras(batch, needs),
     )
+
+
+class _Extras:
+    """Reads the objects that only some analyses use."""
+
+    def __init__(self, batch: Batch, needs: Needs) -> None:
+        self.batch = batch
+        self.needs = needs
+
+    def _collection(self, role: str, leaves: list[str], optional: tuple[str, ...] = ()) -> dict[str, Ragged]:
+        try:
+            present = self.needs.require(self.batch.catalogue, role, leaves, optional)
+        except LackError as lack:
+            way_out = lack.renaming or "This file cannot serve this analysis, because the analysis reads it."
+            if self.needs.collection_name("skim") in self.batch.catalogue:
+                way_out = "This skim does not have it; skim a source that does."
+            raise UnsuitableError(f"{self.batch.source}: {lack.cause}. {way_out}") from None
+        return self.batch.collection(self.needs.collection_name(role), present)
+
+    def photons(self) -> Measured:
+        role = "isolated_photons"
+        reader = _Reader({role: self._collection(role, ["PT", *ANGLES], ISOLATION)}, self.needs.settings)
+        return reader.isolated(role, self.needs.settings.leptons.max_electron_isolation_var)
+
+    def detector_jets(self, tag: str) -> DetectorJets:
+        leaves = self._collection("jets", [tag, *ANGLES])
+        return DetectorJets(leaves[tag].offsets, leaves["Eta"].values, leaves["Phi"].values, leaves[tag].values)
+
+    def with_leptons(self) -> Events:
+        needs = replace(self.needs, settings=self.needs.settings.changed({"leptons.remove": True}))
+        with advising(self.batch, needs):
+            return _events(self.batch, self.batch.collections(needs), needs)
 
 
 def in_gev(collections: Collections, settings: Settings) -> Collections:
@@ -177,11 +243,11 @@ class _Reader:
     def detector_leptons(self) -> LeptonCandidates | None:
         if "electrons" not in self.collections:
             return None
-        electrons = self._isolated("electrons", self.settings.leptons.max_electron_isolation_var)
-        muons = self._isolated("muons", self.settings.leptons.max_muon_isolation_var)
+        electrons = self.isolated("electrons", self.settings.leptons.max_electron_isolation_var)
+        muons = self.isolated("muons", self.settings.leptons.max_muon_isolation_var)
         return LeptonCandidates(electrons, muons, isolated=True)
 
-    def _isolated(self, role: str, limit: float) -> Measured:
+    def isolated(self, role: str, limit: float) -> Measured:
         """Some cards, such as those of CMS Phase II, store every lepton, and leave this cut to the analysis."""
         leaves = self.collections[role]
         leptons = self.measured(role)

@@ -7,8 +7,8 @@ import numpy as np
 
 from colourtag.common.errors import ColourtagError
 from colourtag.processors.inputs.batches import Batch
-from colourtag.processors.inputs.coverage import read_skim_record
 from colourtag.processors.inputs.leaves import Needs
+from colourtag.processors.inputs.skim_records import SkimRecord
 
 BEAM_STATUS = 4
 GEV_PER_TEV = 1000
@@ -20,7 +20,7 @@ def collision_energy_tev(first_event: Batch, needs: Needs) -> float | None:
     skim_record = needs.collection_name("skim_record")
     if skim_record in first_event.catalogue:
         stored = first_event.collection(skim_record, ["Byte"])["Byte"].values.astype(np.uint8).tobytes()
-        return read_skim_record(stored).get("energy_tev") if stored else None
+        return SkimRecord.from_bytes(stored).energy_tev if stored else None
 
     particles = needs.collection_name("particles")
     if not {"Status", "E"} <= set(first_event.catalogue.get(particles, ())):

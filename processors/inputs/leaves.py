@@ -7,11 +7,12 @@ Cards name collections differently, so the code knows them by their roles, which
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 
-from colourtag.analysis.selection.cuts import cuts_in_use
+from colourtag.analysis.objects.event_objects import DETECTOR_TAGS
+from colourtag.analysis.resolved import ResolvedAnalysis
 from colourtag.analysis.settings import Input, Level, Settings
-from colourtag.analysis.systematics import in_use
-from colourtag.common.errors import BadFileError
-from colourtag.common.validation import suggestion
+from colourtag.common import fingerprints
+from colourtag.common.errors import UnsuitableError
+from colourtag.common.validation import nearest_name, suggestion
 
 # For each collection of a file, the names of its leaves.
 Catalogue = Mapping[str, Collection[str]]
@@ -34,13 +35,11 @@ SIGNATURES = {
     "electrons": {"Charge", "IsolationVar"},
     "muons": {"Charge", "IsolationVar"},
     "missing_et": {"MET"},
+    "isolated_photons": {"IsolationVar", "E"},
+    "jets": {"BTag"},
 }
 # These look like what is needed, and would give wrong weights, jets or missing momentum.
 LOOKALIKES = ("EventLHEF", "WeightLHEF", "Track", "GenMissingET", "GenPileUpMissingET")
-
-
-class UnsuitableError(BadFileError):
-    """The events are whole, but lack something that these settings need."""
 
 
 class LackError(Exception):
@@ -70,6 +69,33 @@ class Needs:
 
     settings: Settings
     levels: tuple[Level, ...]
+    leaves: tuple[str, ...] = ()  # those that the analysis names, as "ScalarHT.HT"
+    has_event_functions: bool = False
+    min_vector_pt: float = 0.0
+    own_variations: frozenset[str] = frozenset()  # the fingerprints of the user's functions
+
+    @classmethod
+    def of(cls, analysis: ResolvedAnalysis, levels: tuple[Level, ...]) -> "Needs":
+        variations = [function for variation in analysis.variations for function in variation.functions().values()]
+        return cls(
+            analysis.settings,
+            levels,
+            analysis.leaves,
+            has_event_functions=bool(analysis.event_parts),
+            min_vector_pt=analysis.min_vector_pt,
+            own_variations=frozenset(fingerprints.of_function(function)[:16] for function in variations),
+        )
+
+    @property
+    def largest_scale(self) -> float:
+        """The highest energy scale among the built-in variations."""
+        sizes = self.settings.systematics
+        return 1 + sizes.energy_scale if "energy_scale" in sizes.variations else 1.0
+
+    @property
+    def reads_whole_record(self) -> bool:
+        """Whether users' functions see the generator record, so that a skim can drop none of its rows."""
+        return any(leaf.partition(".")[0] == self.collection_name("particles") for leaf in self.leaves)
 
     def collection_name(self, role: str) -> str:
         """The name that the collection with this role has in the file."""
@@ -85,22 +111,47 @@ class Needs:
         search.leptons_and_missing_momentum()
         return search.leaves
 
-    def optional(self, catalogue: Catalogue) -> dict[str, list[str]]:
-        """For each role, the small leaves that another choice of cuts might need."""
-        search = _Search(self, catalogue)
-        search.want("missing_et", ["MET", "Phi"], required=False)
-        for kind in LEPTONS:
-            search.want(kind, ["PT", *ANGLES, "Charge", *ISOLATION], required=False)
-        return search.leaves
+    def named_leaves(self, catalogue: Catalogue) -> dict[str, list[str]]:
+        """For each collection, the leaves that the analysis names. Raises LackError if one is missing."""
+        named: dict[str, list[str]] = {}
+        for name in self.leaves:
+            collection, _, leaf = name.partition(".")
+            if leaf not in catalogue.get(collection, ()):
+                known = [f"{other}.{its_leaf}" for other, leaves in catalogue.items() for its_leaf in leaves]
+                nearest = nearest_name(name, known)
+                advice = f"Did you mean '{nearest}'?" if nearest else "Take it out of the analysis's `leaves`."
+                if SKIM_COLLECTIONS["skim"] in catalogue:
+                    advice = "This skim has dropped it; skim its source with this analysis."
+                raise LackError(f"no branch {name}", advice)
+            named.setdefault(collection, []).append(leaf)
+        return named
 
-    def by_collection(self, *leaves_by_role: Mapping[str, Iterable[str]]) -> dict[str, list[str]]:
-        """Results of `locate` or `optional`, merged, and keyed by the collections' names in the file."""
-        merged: dict[str, list[str]] = {}
-        for leaves in leaves_by_role:
-            for role, names in leaves.items():
-                collection = self.collection_name(role)
-                merged[collection] = list(dict.fromkeys([*merged.get(collection, ()), *names]))
+    def all_leaves(self, catalogue: Catalogue, with_optional: bool | None = None) -> dict[str, list[str]]:
+        """For each collection, by its name in the file, every leaf that the analysis may read.
+
+        `with_optional` adds the small leaves of the leptons, photons and Delphes' jets that are there, which are read
+        only if a function asks for them. By default it is true for an analysis with functions of events.
+        """
+        by_role = [self.locate(catalogue)]
+        if self.has_event_functions if with_optional is None else with_optional:
+            search = _Search(self, catalogue)
+            search.optional_objects()
+            by_role.append(search.leaves)
+
+        merged = self.named_leaves(catalogue)
+        for role, leaves in (item for leaves_by_role in by_role for item in leaves_by_role.items()):
+            collection = self.collection_name(role)
+            merged[collection] = list(dict.fromkeys([*merged.get(collection, ()), *leaves]))
         return merged
+
+    def require(
+        self, catalogue: Catalogue, role: str, leaves: Iterable[str], optional: Iterable[str] = ()
+    ) -> list[str]:
+        """These `leaves` of one collection, and those `optional` ones that it has. Raises LackError."""
+        search = _Search(self, catalogue)
+        search.want(role, leaves)
+        search.want(role, optional, required=False)
+        return search.leaves[role]
 
 
 class _Search:
@@ -145,7 +196,7 @@ class _Search:
 
     def event(self) -> None:
         self.want("event", ["Weight"])
-        reweights = bool(in_use(self.settings.systematics, "reweights"))
+        reweights = self.settings.systematics.uses_alternative_weights
         self.want("weights", ["Weight"], required=reweights or self.is_named("weights"))
         if self.has("skim", "ID"):
             self.want("skim", SKIM_LEAVES)
@@ -186,21 +237,28 @@ class _Search:
             self.want(role, ["DZ"], required=False)
 
     def leptons_and_missing_momentum(self) -> None:
-        for_cuts = {cut.needs for cut in cuts_in_use(self.settings)}
+        cuts = self.settings.selection
         at_reco = "reco" in self.needs.levels and self.settings.leptons.remove
-        for_channels = at_reco and bool(self.settings.channels.use)
 
-        needs_whole_leptons = for_channels or (at_reco and any(self.is_named(kind) for kind in LEPTONS))
+        names_leptons = at_reco and any(self.is_named(kind) for kind in LEPTONS)
         has_leptons = all(self.has(kind, "Phi") for kind in LEPTONS)
-        if "detector_leptons" in for_cuts or needs_whole_leptons or (at_reco and has_leptons):
+        if cuts.lepton_veto or names_leptons or (at_reco and has_leptons):
             for kind in LEPTONS:
                 self.want(kind, ["PT"])
-                self.want(kind, [*ANGLES, "Charge"], required=needs_whole_leptons)
+                self.want(kind, [*ANGLES, "Charge"], required=names_leptons)
                 self.want(kind, ISOLATION, required=False)
         if at_reco and not has_leptons and "tracks" in self.leaves:
             self.want("tracks", ["PID"], required=False)
 
-        if "detector_missing_pt" in for_cuts:
+        if cuts.min_missing_et > 0:
             self.want("missing_et", ["MET"])
         if at_reco:
-            self.want("missing_et", ["MET", "Phi"], required=for_channels or self.is_named("missing_et"))
+            self.want("missing_et", ["MET", "Phi"], required=self.is_named("missing_et"))
+
+    def optional_objects(self) -> None:
+        self.want("missing_et", ["MET", "Phi"], required=False)
+        for kind in (*LEPTONS, "isolated_photons"):
+            self.want(kind, ["PT", *ANGLES, "Charge", *ISOLATION], required=False)
+        self.want("jets", [*ANGLES, *DETECTOR_TAGS], required=False)
+        if "reco" in self.needs.levels and not all(self.has(kind, "Phi") for kind in LEPTONS):
+            self.want("tracks", ["PID"], required=False)

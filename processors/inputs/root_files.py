@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import uproot
@@ -18,7 +18,7 @@ from colourtag.processors.inputs import trees
 from colourtag.processors.inputs.access import PARALLEL_REQUESTS, RetryingSource, remote_options
 from colourtag.processors.inputs.batches import Batch
 from colourtag.processors.inputs.leaves import LackError, Needs, is_from_delphes, not_from_delphes
-from colourtag.processors.inputs.samples import is_remote
+from colourtag.processors.inputs.samples import ChunkMetadata, is_remote
 
 # Of uncompressed leaves. This bounds a worker's memory whatever the events hold; each batch costs 5 ms a level.
 BATCH_BYTES = 96 * 2**20
@@ -106,7 +106,7 @@ class DelphesFile:
     def _batch_size(self, needs: Needs) -> int:
         bytes_per_event = 1.0
         with suppress(LackError):  # that is reported, with advice, when the batch is read
-            for collection, leaves in needs.by_collection(needs.locate(self.catalogue)).items():
+            for collection, leaves in needs.all_leaves(self.catalogue, with_optional=False).items():
                 bytes_per_event += sum(self._reader(collection, leaf).bytes_per_event for leaf in leaves)
         most = SKIM_BATCH_EVENTS if needs.collection_name("skim") in self.catalogue else BATCH_EVENTS
         return int(np.clip(BATCH_BYTES // bytes_per_event, 1, most))
@@ -123,7 +123,7 @@ class FileRange(NamedTuple):
     """
 
     file: DelphesFile
-    metadata: dict[str, Any]
+    metadata: ChunkMetadata
 
     def batches(self, needs: Needs) -> Iterator[Batch]:
-        return self.file.batches(self.metadata["entrystart"], self.metadata["entrystop"], needs)
+        return self.file.batches(self.metadata.entrystart, self.metadata.entrystop, needs)

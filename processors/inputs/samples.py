@@ -1,6 +1,7 @@
 """Samples: which files they hold, and what is known about them."""
 
 import glob
+import json
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -61,10 +62,23 @@ class Metadata(Strict, frozen=True):
         return 0.0 if self.role == "signal" else of_backgrounds
 
 
-def own_metadata(of_chunk: Mapping[str, Any], dataset: str) -> Metadata:
-    """Coffea's metadata of a chunk also holds its own keys, and those of other programs."""
-    ours, _ = split_metadata(of_chunk, Metadata.model_fields)
-    return validated(Metadata, ours, f"the metadata of '{dataset}'")
+class ChunkMetadata:
+    """What Coffea says of a chunk: where it is from, and its sample's metadata, ours and that of other programs."""
+
+    def __init__(self, given: Mapping[str, Any]) -> None:
+        self.dataset: str = given.get("dataset", "sample")
+        self.filename: str = given.get("filename", "the events")
+        self.entrystart: int = given.get("entrystart", 0)
+        self.entrystop: int = given.get("entrystop", 0)
+        ours, _ = split_metadata(given, Metadata.model_fields)
+        self.own = validated(Metadata, ours, f"the metadata of '{self.dataset}'")
+        self.was_read = False
+        self._everything = {**given, "dataset": self.dataset}
+
+    def for_functions(self) -> Mapping[str, Any]:
+        """All of it, as `events.metadata`. A result that read it holds only for this metadata."""
+        self.was_read = True
+        return self._everything
 
 
 class FileEntry(BaseModel):
@@ -76,7 +90,7 @@ class SampleEntry(Strict, frozen=True):
     files: dict[str, FileEntry] = Field(min_length=1)
     treename: str | None = None
     metadata: Metadata = Metadata()
-    other_metadata: dict[str, Any] = {}
+    other_metadata: Mapping[str, Any] = {}
 
     @model_validator(mode="before")
     @classmethod
@@ -110,6 +124,11 @@ class Sample(NamedTuple):
     files: list[InputFile]
     metadata: Metadata
     other_metadata: Mapping[str, JsonValue] = {}  # the keys that mean nothing to colourtag
+
+    def metadata_as_json(self) -> str:
+        """Its name, as `dataset`, and all its metadata."""
+        everything = self.metadata.model_dump(mode="json") | dict(self.other_metadata) | {"dataset": self.name}
+        return json.dumps(everything, sort_keys=True, default=str)
 
 
 def is_remote(path: str) -> bool:

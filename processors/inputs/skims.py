@@ -1,62 +1,89 @@
-"""Writing a skim: the events that could pass, with only the rows and leaves that colourtag reads."""
+"""Writing a skim: the events that could pass, with only the rows and leaves that its analyses read."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import awkward as ak
 import numpy as np
 import uproot
+from pydantic import JsonValue
 
 from colourtag.analysis.arrays import Ragged, rows_of, rows_where
-from colourtag.analysis.objects.events import Events
+from colourtag.analysis.resolved import ResolvedAnalysis
 from colourtag.analysis.selection.skimming import could_be_selected
-from colourtag.analysis.settings import Level, Settings
-from colourtag.common.errors import BadFileError
+from colourtag.analysis.settings import LEVELS, Level
+from colourtag.common.errors import BadFileError, UnsuitableError
 from colourtag.common.files import whole
 from colourtag.models.tables import zipped
-from colourtag.processors.inputs import coverage, delphes, totals
-from colourtag.processors.inputs.advice import advising
+from colourtag.processors.inputs import delphes
 from colourtag.processors.inputs.batches import Batch
 from colourtag.processors.inputs.energies import collision_energy_tev
-from colourtag.processors.inputs.leaves import Needs, UnsuitableError
+from colourtag.processors.inputs.leaves import SKIM_COLLECTIONS, Needs
 from colourtag.processors.inputs.record import B_HADRON, B_QUARK, CHARM_HADRON, CHARM_QUARK, Record
 from colourtag.processors.inputs.root_files import DelphesFile
+from colourtag.processors.inputs.skim_records import Served, SkimRecord
+from colourtag.processors.inputs.totals import CarriedSums
+
+Stored = dict[str, dict[str, Ragged]]  # leaves, by the names that their collections have in the file
 
 EVENTS_PER_BASKET = 1000
+TRIAL_EVENTS = 100
+LEAST_ROOM = 1.05  # for a higher energy scale
 ROUNDED_BITS = 11  # of a float's 24, which leaves it right to 0.05%
 KINEMATICS = ("PT", "ET", "Eta", "Phi", "Mass")
 SMALL_INTEGERS = {"Status": np.int16, "Charge": np.int16, "IsPU": np.int8, "IsRecoPU": np.int8}
-
-
 # Coffea's DelphesSchema cannot open a collection that lacks one of these, where Delphes writes it.
-FOR_DELPHES_SCHEMA = ("PT", "ET", "MET", "Eta", "Phi", "Mass")
-TRIAL_EVENTS = 100
+FOR_DELPHES_SCHEMA = {"Vertex": ("T", "X", "Y", "Z"), "any other": (*KINEMATICS, "MET")}
+
+
+class _Target(NamedTuple):
+    """An analysis that the skim is to serve."""
+
+    analysis: ResolvedAnalysis
+    needs: Needs
+
+
+def skim_terms(analysis: ResolvedAnalysis) -> JsonValue:
+    """All that decides what a skim for this analysis holds."""
+    served = Served.of(Needs.of(analysis, LEVELS)).model_dump(mode="json")
+    return served | {"names": analysis.settings.flat("input.", "systematics."), "leaves": list(analysis.leaves)}
 
 
 def write_skim(
     path: str,
     tree: str | None,
     target: Path,
-    analyses: Sequence[Settings],
+    analyses: Sequence[ResolvedAnalysis],
     levels: tuple[Level, ...],
     at_best: bool,
     rounded: bool,
 ) -> dict[str, int]:
-    """Returns how many events were read and kept. With `at_best`, analyses that the file cannot serve are left out."""
-    tree_name = analyses[0].input.tree
+    """Skim one file. Returns how many events were read and kept.
+
+    Args:
+        path: The source.
+        tree: Its tree, if that is not the one that the settings name.
+        target: The file to write.
+        analyses: Those that the skim is to serve.
+        levels: Likewise.
+        at_best: Whether to pass over the analyses that the source cannot serve, as long as it serves one.
+        rounded: Whether to round momenta to ROUNDED_BITS.
+    """
+    tree_name = analyses[0].settings.input.tree
+    wanted = [_Target(analysis, Needs.of(analysis, levels)) for analysis in analyses]
     with closing(DelphesFile(path, tree or tree_name)) as file, whole(target) as partial, partial.open("w+b") as stream:
-        served = _served(file, [Needs(settings, levels) for settings in analyses], at_best)
+        skimmer = _Skimmer(file, _served(file, wanted, at_best), rounded)
         counts = Counter(read=file.entries, kept=0)
         with uproot.recreate(stream, compression=uproot.ZSTD(9)) as output:
-            for piece in _baskets(_kept_events(file, served, rounded)):
+            for basket in _baskets(skimmer.kept_events()):
                 if tree_name not in output:
-                    make_tree(output, tree_name, piece)
-                if kept := len(next(iter(piece.values()))):
-                    output[tree_name].extend(piece)
-                counts["kept"] += kept
+                    make_tree(output, tree_name, basket)
+                if _length(basket):
+                    output[tree_name].extend(basket)
+                counts["kept"] += _length(basket)
     return counts
 
 
@@ -70,16 +97,16 @@ def make_tree(output: uproot.WritableDirectory, name: str, collections: dict[str
     return output.mktree(name, types, counter_name="{}_size".format, field_name="{0}/{0}.{1}".format)
 
 
-def _served(file: DelphesFile, wanted: list[Needs], at_best: bool) -> list[Needs]:
+def _served(file: DelphesFile, wanted: list[_Target], at_best: bool) -> list[_Target]:
     """The analyses that the file's first events suit."""
-    if wanted[0].collection_name("skim") in file.catalogue:
+    if SKIM_COLLECTIONS["skim"] in file.catalogue:
         raise BadFileError(f"{file.path}: is a skim already; skim its source")
     batch = file.batch(0, min(file.entries, TRIAL_EVENTS))
     served, faults = [], []
-    for needs in wanted:
+    for target in wanted:
         try:
-            _events(batch, needs)
-            served.append(needs)
+            delphes.read(batch, target.needs)
+            served.append(target)
         except UnsuitableError as error:
             faults.append(error)
     if not served or (faults and not at_best):
@@ -87,103 +114,101 @@ def _served(file: DelphesFile, wanted: list[Needs], at_best: bool) -> list[Needs
     return served
 
 
-def _events(batch: Batch, needs: Needs) -> Events:
-    with advising(batch, needs):
-        return delphes.events_from(batch.collections(needs), needs)
+class _Skimmer:
+    def __init__(self, file: DelphesFile, targets: list[_Target], rounded: bool) -> None:
+        self.file = file
+        self.targets = targets
+        self.rounded = rounded
+        self.needs = targets[0].needs
+        self.sums = CarriedSums(file.path)
+        self.record = SkimRecord(
+            analyses=[Served.of(needs) for _, needs in targets],
+            levels=list(self.needs.levels),
+            room=max(LEAST_ROOM, *(needs.largest_scale for _, needs in targets)),
+            energy_tev=collision_energy_tev(file.batch(0, min(file.entries, 1)), self.needs),
+            has_whole_record=any(needs.reads_whole_record for _, needs in targets),
+        )
 
+    def kept_events(self) -> Iterator[Stored]:
+        record = self.record.as_bytes()
+        for batch in self.file.batches(0, self.file.entries, self.needs):
+            collections, events = delphes.read(batch, self.needs)
+            entries = self._kept_entries(batch, len(events.weights))
+            kept = {name: self._rows(name, leaves, entries) for name, leaves in self._leaves(batch).items()}
 
-def _stored(batch: Batch, served: list[Needs]) -> dict[str, dict[str, Ragged]]:
-    """The leaves that the skim keeps, by the names of their collections."""
-    stored: dict[str, dict[str, Ragged]] = {}
-    for needs in served:
-        for name, leaves in needs.by_collection(needs.optional(batch.catalogue)).items():
-            stored[name] = batch.collection(name, leaves) | stored.get(name, {})
-        for role, converted in delphes.in_gev(batch.collections(needs), needs.settings).items():
-            stored.setdefault(needs.collection_name(role), {}).update(converted)
-        tracks = stored.get(needs.collection_name("tracks"), {})
-        if tracks and "Mass" not in tracks:
-            offsets, pt = tracks["PT"]
-            tracks["Mass"] = Ragged(offsets, np.full_like(pt, delphes.PION_MASS))
-    for name, kept in stored.items():
-        is_tower = "ET" in kept
-        missing = [leaf for leaf in FOR_DELPHES_SCHEMA if leaf in batch.catalogue[name] and leaf not in kept]
-        kept |= batch.collection(name, [] if is_tower else missing)
-        if "MET" in kept and "Eta" not in kept:
-            kept["Eta"] = Ragged(kept["MET"].offsets, np.zeros_like(kept["MET"].values))
-    return stored
+            one_each = np.arange(len(entries) + 1)
+            sums, alternative_sums = self.sums.for_kept(collections, entries)
+            identity_and_sums = {"ID": events.ids(entries)} | sums
+            kept[SKIM_COLLECTIONS["skim"]] = {leaf: Ragged(one_each, of) for leaf, of in identity_and_sums.items()}
+            if alternative_sums:
+                kept[SKIM_COLLECTIONS["skim_weights"]] = {"Sum": alternative_sums}
+            records = Ragged(one_each * len(record), np.tile(record, len(entries)))
+            kept[SKIM_COLLECTIONS["skim_record"]] = {"Byte": records}
+            yield kept
 
-
-def _kept_events(file: DelphesFile, served: list[Needs], rounded: bool) -> Iterator[dict[str, dict[str, Ragged]]]:
-    analyses, name_of = [needs.settings for needs in served], served[0].collection_name
-    room = max(coverage.LEAST_ROOM, *map(coverage.largest_scale, analyses))
-    energy_tev = collision_energy_tev(file.batch(0, min(file.entries, 1)), served[0])
-    made_for = coverage.skim_record(analyses, served[0].levels, room, energy_tev)
-    carried: dict[str, Any] = {}
-    for batch in file.batches(0, file.entries, served[0]):
-        collections = batch.collections(served[0])
-        keep = np.zeros(len(collections["event"]["Weight"].values), bool)
-        for needs in served:
-            events = _events(batch, needs)
+    def _kept_entries(self, batch: Batch, n_events: int) -> np.ndarray:
+        keep = np.zeros(n_events, bool)
+        for analysis, needs in self.targets:
+            _, events = delphes.read(batch, needs)
             for level in needs.levels:
-                keep |= could_be_selected(events, level, needs.settings, room, ~keep)
-        if batch.first_entry + len(keep) == file.entries:
+                keep |= could_be_selected(events, level, analysis, self.record.room, ~keep)
+        if batch.first_entry + n_events == self.file.entries:
             keep[-1:] = True  # it carries the sums of those dropped before it
-        entries = np.flatnonzero(keep)
-        kept = {
-            name: _rows(name == name_of("particles"), leaves, entries, analyses, room, rounded)
-            for name, leaves in _stored(batch, served).items()
-        }
-        one_each = np.arange(len(entries) + 1)
-        skim = kept[name_of("skim")] = {"ID": Ragged(one_each, events.ids(entries))}
-        for name, share in totals.shares(collections).items():
-            skim[totals.SUMS[name][0]] = Ragged(one_each, _with_the_dropped(share, entries, carried, name))
-        if "weights" in collections:
-            sums = _alternative_sums(collections["weights"]["Weight"], entries, carried, file.path)
-            kept[name_of("skim_weights")] = {"Sum": sums}
-        kept[name_of("skim_record")] = {"Byte": Ragged(one_each * len(made_for), np.tile(made_for, len(entries)))}
-        yield kept
+        return np.flatnonzero(keep)
+
+    def _leaves(self, batch: Batch) -> Stored:
+        """All that the skim keeps of a batch, before any row is dropped."""
+        stored: Stored = {}
+        for _, needs in self.targets:
+            for name, leaf_names in needs.all_leaves(batch.catalogue, with_optional=True).items():
+                stored[name] = batch.collection(name, leaf_names) | stored.get(name, {})
+            # Without the dropped rows, a reader might not see that the masses are in MeV.
+            for role, converted in delphes.in_gev(batch.collections(needs), needs.settings).items():
+                stored[needs.collection_name(role)] |= converted
+
+        for name, leaves in stored.items():
+            expected = FOR_DELPHES_SCHEMA.get(name, FOR_DELPHES_SCHEMA["any other"])
+            leaves |= batch.collection(
+                name, [leaf for leaf in expected if leaf in batch.catalogue[name] and leaf not in leaves]
+            )
+            if "MET" in leaves and "Eta" not in leaves:
+                leaves["Eta"] = _constant_like(leaves["MET"], 0.0)
+            if name == self.needs.collection_name("tracks") and "Mass" not in leaves:
+                leaves["Mass"] = _constant_like(leaves["PT"], delphes.PION_MASS)
+        return stored
+
+    def _rows(self, name: str, leaves: dict[str, Ragged], entries: np.ndarray) -> dict[str, Ragged]:
+        """The part of a collection that belongs to these entries."""
+        offsets, rows = rows_of(next(iter(leaves.values())).offsets, entries)
+        if name == self.needs.collection_name("particles") and not self.record.has_whole_record:
+            offsets, places = rows_where(offsets, self._is_needed(leaves)[rows])
+            rows = rows[places]
+        kept = {}
+        for leaf, (_, values) in leaves.items():
+            values = values[rows].astype(SMALL_INTEGERS.get(leaf, values.dtype))
+            kept[leaf] = Ragged(offsets, with_fewer_bits(values) if self.rounded and leaf in KINEMATICS else values)
+        return kept
+
+    def _is_needed(self, particles: dict[str, Ragged]) -> np.ndarray:
+        """The generator particles that any of the analyses could cluster, miss, or label with."""
+        pt = particles["PT"].values
+        is_needed = np.zeros(len(pt), bool)
+        for _, needs in self.targets:
+            record = Record(particles, needs.settings)
+            for kind in (B_HADRON, CHARM_HADRON):
+                is_needed[record.of_kind(kind)] = True
+            for kind in (CHARM_QUARK, B_QUARK):  # the b quarks show that the record keeps quarks
+                is_needed[record.without_charm_hadrons(record.of_kind(kind))] = True
+            if "Status" in particles:
+                is_needed[record.b_partons()] = True
+            if "truth" in needs.levels:
+                is_too_soft = pt[record.stable] * self.record.room * (1 + 1e-6) <= needs.settings.truth.min_pt
+                is_needed[record.stable] |= record.is_invisible | ~is_too_soft
+        return is_needed
 
 
-def _with_the_dropped(shares: np.ndarray, entries: np.ndarray, carried: dict[str, Any], name: str) -> np.ndarray:
-    """For each kept event the sum of its share and those dropped since the last. What is left is carried on."""
-    if not len(shares):
-        return shares
-    groups = np.zeros((len(entries) + 1, *shares.shape[1:]), shares.dtype)
-    np.add.at(groups, np.searchsorted(entries, np.arange(len(shares))), shares)
-    groups[0] += carried.get(name, 0)
-    carried[name] = groups[-1]
-    return groups[:-1]
-
-
-def _alternative_sums(weights: Ragged, entries: np.ndarray, carried: dict[str, Any], path: str) -> Ragged:
-    counts = set(np.diff(weights.offsets).tolist()) | carried.setdefault("counts", set())
-    if len(counts) > 1:
-        raise BadFileError(f"{path}: its events have different numbers of alternative weights")
-    carried["counts"], count = counts, max(counts, default=0)
-    matrix = weights.values.astype(np.float64).reshape(len(weights.offsets) - 1, count)
-    return Ragged(
-        count * np.arange(len(entries) + 1), _with_the_dropped(matrix, entries, carried, "alternatives").ravel()
-    )
-
-
-def _rows(
-    is_record: bool,
-    leaves: dict[str, Ragged],
-    entries: np.ndarray,
-    analyses: list[Settings],
-    room: float,
-    rounded: bool,
-) -> dict[str, Ragged]:
-    offsets = next(iter(leaves.values())).offsets
-    kept_offsets, rows = rows_of(offsets, entries)
-    if is_record:
-        kept_offsets, places = rows_where(kept_offsets, _is_needed(leaves, analyses, room)[rows])
-        rows = rows[places]
-    kept = {}
-    for leaf, (_, values) in leaves.items():
-        values = values[rows].astype(SMALL_INTEGERS.get(leaf, values.dtype))
-        kept[leaf] = Ragged(kept_offsets, with_fewer_bits(values) if rounded and leaf in KINEMATICS else values)
-    return kept
+def _constant_like(leaf: Ragged, value: float) -> Ragged:
+    return Ragged(leaf.offsets, np.full_like(leaf.values, value))
 
 
 def with_fewer_bits(values: np.ndarray) -> np.ndarray:
@@ -191,25 +216,11 @@ def with_fewer_bits(values: np.ndarray) -> np.ndarray:
     return np.ldexp(np.round(fraction * 2**ROUNDED_BITS), exponent - ROUNDED_BITS).astype(values.dtype)
 
 
-def _is_needed(leaves: dict[str, Ragged], analyses: list[Settings], room: float) -> np.ndarray:
-    """The generator particles that any of the analyses could cluster, miss, or label with."""
-    pt = leaves["PT"].values
-    needed = np.zeros(len(pt), bool)
-    for settings in analyses:
-        record = Record(leaves, settings)
-        needed[record.of_kind(B_HADRON)] = needed[record.of_kind(CHARM_HADRON)] = True
-        for kind in (CHARM_QUARK, B_QUARK):  # the b quarks show that the record keeps quarks
-            needed[record.without_charm_hadrons(record.of_kind(kind))] = True
-        if "Status" in leaves:
-            needed[record.b_partons()] = True
-        if "Charge" in leaves:
-            needed[record.stable] |= record.is_invisible | ~(
-                pt[record.stable] * room * (1 + 1e-6) <= settings.truth.min_pt
-            )
-    return needed
+def _length(collections: dict[str, ak.Array]) -> int:
+    return len(next(iter(collections.values())))
 
 
-def _baskets(batches: Iterator[dict[str, dict[str, Ragged]]]) -> Iterator[dict[str, ak.Array]]:
+def _baskets(batches: Iterator[Stored]) -> Iterator[dict[str, ak.Array]]:
     """Batches joined until they fill a basket, since small ones compress badly and read slowly."""
     held: list[dict[str, ak.Array]] = []
 
@@ -217,7 +228,7 @@ def _baskets(batches: Iterator[dict[str, dict[str, Ragged]]]) -> Iterator[dict[s
         return {name: ak.concatenate([batch[name] for batch in held]) for name in held[0]}
 
     for batch in batches:
-        if sum(len(next(iter(earlier.values()))) for earlier in held) >= EVENTS_PER_BASKET:
+        if sum(map(_length, held)) >= EVENTS_PER_BASKET:
             yield joined()
             held.clear()
         held.append({name: zipped(leaves) for name, leaves in batch.items()})

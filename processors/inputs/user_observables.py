@@ -1,12 +1,11 @@
 """Observables that users add without editing the package."""
 
 import os
-import runpy
-import sys
 from collections.abc import Iterable
 from pathlib import Path
 
-from colourtag.analysis.observables import Observable
+from colourtag.analysis.definition import Observable
+from colourtag.common import user_code
 from colourtag.common.errors import ColourtagError
 from colourtag.common.files import PathLike, user_path
 
@@ -26,11 +25,7 @@ def load_observables(given: Observables) -> list[Observable]:
 
 def _observables_in(path: Path) -> list[Observable]:
     """Run a Python file, and return the Observables among its global names. It can import the modules beside it."""
-    sys.path.append(str(path.resolve().parent))
-    try:
-        names = runpy.run_path(str(path.resolve()))
-    except Exception as error:
-        raise ColourtagError(f"{path}: {type(error).__name__}: {error}") from error
+    names = user_code.run_file(path)
     observables = [value for value in names.values() if isinstance(value, Observable)]
     if not observables:
         raise ColourtagError(f"{path}: defines no colourtag.Observable")

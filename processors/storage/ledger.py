@@ -9,14 +9,16 @@ import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypedDict
 
 from colourtag.common.errors import ColourtagError
 from colourtag.common.files import remove
-from colourtag.processors.execution.chunks import Chunk, Done, Source
+from colourtag.processors.accumulation import Output
+from colourtag.processors.storage.record import Recipe
+from colourtag.processors.workload import Chunk, Done, Source
 
 LEDGER = "chunks.sqlite"
-VERSION = 2
+VERSION = 3
 SCHEMA = f"""
 PRAGMA page_size = 16384;
 PRAGMA auto_vacuum = FULL;
@@ -26,7 +28,7 @@ BEGIN;
 CREATE TABLE IF NOT EXISTS requests (recipe TEXT PRIMARY KEY, json TEXT);
 CREATE TABLE IF NOT EXISTS chunks (
     id INTEGER PRIMARY KEY AUTOINCREMENT, recipe TEXT, content TEXT, tree TEXT, start INTEGER, stop INTEGER,
-    path TEXT, modified TEXT, uuid TEXT, file_entries INTEGER, counts BLOB,
+    path TEXT, modified TEXT, metadata TEXT, uuid TEXT, file_entries INTEGER, counts BLOB,
     UNIQUE (recipe, content, tree, start, stop));
 CREATE TABLE IF NOT EXISTS waiting (
     chunk INTEGER REFERENCES chunks ON DELETE CASCADE, name TEXT, arrow BLOB, UNIQUE (chunk, name));
@@ -35,14 +37,23 @@ CREATE TABLE IF NOT EXISTS placed (
 PRAGMA user_version = {VERSION};
 COMMIT;
 """
-# A file that was written again in its place is read again. One that was moved is not.
-OF_SOURCE = "recipe = ? AND content = ? AND tree = ? AND (path != ? OR modified = ?)"
+# A file that was written again in its place is read again. One that was moved is not. A chunk has its sample's
+# metadata only if the analysis read them, and then holds only for those.
+OF_SOURCE = "recipe = ? AND content = ? AND tree = ? AND (path != ? OR modified = ?) AND metadata IN ('', ?)"
+
+
+class Begun(TypedDict):
+    """What was asked of a command, as far as resuming it needs to know."""
+
+    recipe: Recipe
+    limit_events: int | None
+    chunk_size: int
 
 
 class Kept(NamedTuple):
     id: int
     uuid: str
-    counts: dict[str, Any]
+    counts: Output
 
 
 class Place(NamedTuple):
@@ -56,12 +67,12 @@ class Ledger:
     def __init__(self, database: sqlite3.Connection) -> None:
         self._db, self.recipe, self.results = database, "", ""
 
-    def latest_request(self) -> dict[str, Any] | None:
+    def latest_request(self) -> Begun | None:
         """What was asked of the last command that finished a chunk."""
         row = self._db.execute("SELECT json FROM requests JOIN chunks USING (recipe) ORDER BY id DESC").fetchone()
         return row and json.loads(row[0])
 
-    def begin(self, recipe: str, request: Mapping[str, Any], results: str) -> None:
+    def begin(self, recipe: str, request: Begun, results: str) -> None:
         """`results` names the tables that are in the folder. Chunks whose jets are nowhere are forgotten."""
         self.recipe, self.results = recipe, results
         with self._db:
@@ -71,13 +82,15 @@ class Ledger:
             self._db.execute(f"INSERT INTO requests VALUES (?1, ?2) {update}", (recipe, json.dumps(request)))
 
     def _source(self, source: Source) -> tuple[str, ...]:
-        return self.recipe, source.stamp.content, source.tree, source.path, source.stamp.modified
+        return self.recipe, source.stamp.content, source.tree, source.path, source.stamp.modified, source.metadata
 
-    def add(self, done: Done, counts: Mapping[str, Any]) -> int:
-        (path, tree, stamp), start, stop = done.chunk
-        row = (self.recipe, stamp.content, tree, start, stop, path, stamp.modified, done.uuid, done.file_entries)
+    def add(self, done: Done, counts: Output) -> int:
+        """Keep a chunk. Returns its number."""
+        source, start, stop = done.chunk
+        place = (self.recipe, source.stamp.content, source.tree, start, stop, source.path, source.stamp.modified)
+        row = (*place, source.metadata if done.read_metadata else "", done.uuid, done.file_entries)
         with self._db:
-            insert = "REPLACE INTO chunks VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+            insert = "REPLACE INTO chunks VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
             number = self._db.execute(insert, (*row, zlib.compress(json.dumps(counts).encode()))).lastrowid or 0
             self._db.executemany("INSERT INTO waiting VALUES (?, ?, ?)", [(number, *t) for t in done.tables.items()])
         return number

@@ -5,9 +5,11 @@ import json
 from pathlib import Path
 from typing import Any
 
-from colourtag.analysis.observables import ABOVE, observables
+from colourtag.analysis.observables import observables
+from colourtag.analysis.observables.declaration import ABOVE
 from colourtag.common.typed_files import read_json
 from colourtag.processors.histograms import Column
+from colourtag.processors.storage import format_2
 from colourtag.processors.storage.table_files import PARTS, table_folder
 
 HISTOGRAMS_OF_FORMAT_1 = (
@@ -16,7 +18,27 @@ HISTOGRAMS_OF_FORMAT_1 = (
 )
 
 
-def from_format_1(record: dict[str, Any], folder: Path) -> dict[str, Any]:
+OldRecord = dict[str, Any]  # a run.json of an earlier format, which has no type of its own
+
+
+def from_format_2(record: OldRecord) -> OldRecord:
+    """Its jet tables have no columns for the regions. format_2.py works those out from the `parameters`."""
+    record = format_2.with_fit_settings(record)
+    settings = dict(record["settings"])
+    outline = format_2.outline(settings).model_dump(mode="json")
+    parameters = {"channels": settings.pop("channels", {})}
+    samples = {name: {"other_metadata": {}} | sample for name, sample in record["samples"].items()}
+    return record | {
+        "settings": settings,
+        "parameters": parameters,
+        "outline": outline,
+        "leaves": [],
+        "samples": samples,
+    }
+
+
+def from_format_1(record: OldRecord, folder: Path) -> OldRecord:
+    """As format 2 would have it. `folder` is the run's."""
     built_in = [observables()[name] for name in HISTOGRAMS_OF_FORMAT_1]
     columns = [
         Column(item.name, *item.bins, item.label, item.latex, item.placeholder) for item in built_in if item.bins

@@ -5,7 +5,7 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from colourtag.analysis.settings import differences
 from colourtag.common.errors import ColourtagError, NewerFormatError
@@ -13,11 +13,10 @@ from colourtag.common.files import files_in, move_files, remove, remove_files, w
 from colourtag.common.locks import sole_writer
 from colourtag.common.typed_files import read_json
 from colourtag.processors.provenance import chunk_recipe
-from colourtag.processors.storage.ledger import LEDGER, Ledger
-from colourtag.processors.storage.run_folder import RECORD, Run, read_record
-
-if TYPE_CHECKING:
-    from colourtag.processors.execution.plan import Plan
+from colourtag.processors.storage.ledger import LEDGER, Begun, Ledger
+from colourtag.processors.storage.record import RECORD, Recipe, RunRecord
+from colourtag.processors.storage.run_folder import Run, read_record
+from colourtag.processors.workload import Workload
 
 READY, REPLACED, LISTING = ".results.ready", "replaced.json", ".colourtag-files.json"
 # What `fit` and `report` wrote in format 1, which kept no list.
@@ -35,7 +34,7 @@ def digest(content: Any) -> str:
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16]
 
 
-def earlier_record(folder: Path) -> dict[str, Any] | None:
+def earlier_record(folder: Path) -> RunRecord | None:
     """None if the folder has no run.json of ours that can be read."""
     try:
         return read_record(folder / RECORD)
@@ -53,44 +52,51 @@ def require_own_folder(folder: Path) -> None:
         raise ColourtagError(f"{folder}: is not empty, and holds no colourtag run; choose another folder")
 
 
-def is_intact(folder: Path, record: dict[str, Any]) -> bool:
+def is_intact(folder: Path, record: RunRecord) -> bool:
     return all(
         (folder / name).is_file() and (folder / name).stat().st_size == size for name, size in record["files"].items()
     )
 
 
-def claim(folder: Path, ledger: Ledger, plan: "Plan", overwrite: bool) -> None:
-    """Refuse to replace a different run unless told to."""
+def claim(folder: Path, ledger: Ledger, workload: Workload, overwrite: bool) -> None:
+    """Begin or resume a run in the `folder`. A different run there is replaced only with `overwrite`."""
     install(folder)
-    processor, record = plan.worker.processor, earlier_record(folder)
-    request = {"recipe": chunk_recipe(processor), "limit_events": plan.limit_events}
+    record = earlier_record(folder)
+    recipe = chunk_recipe(workload.processor)
     earlier = record or ledger.latest_request()
-    if earlier and not overwrite and (losses := _losses(earlier, request, plan)):
-        raise ColourtagError(
-            f"{folder}: holds a different run, made with {'; '.join(losses[:3])}. Choose another folder, or repeat "
-            "the command with --overwrite."
-        )
-    if overwrite and processor.observables and record and record["recipe"] == request["recipe"]:
-        ledger.forget()  # an observable may depend on what no fingerprint sees, such as a file that it reads
-    if earlier and earlier["recipe"] == request["recipe"]:
-        plan.chunk_size = earlier["chunk_size"]
+    if earlier and not overwrite:
+        losses = _other_choices(earlier, recipe, workload) + _unlisted_files(record, workload)
+        if losses:
+            raise ColourtagError(
+                f"{folder}: holds a different run, made with {'; '.join(losses[:3])}. Choose another folder, or "
+                "repeat the command with --overwrite."
+            )
+    if overwrite and workload.processor.analysis.parts and record and record["recipe"] == recipe:
+        ledger.forget()  # a function may depend on what no fingerprint sees, such as a file that it reads
+    if earlier and earlier["recipe"] == recipe:
+        workload.chunk_size = earlier["chunk_size"]
     results = record["results"] if record and is_intact(folder, record) else ""
-    ledger.begin(digest(request["recipe"]), request | {"chunk_size": plan.chunk_size}, results)
+    request = Begun(recipe=recipe, limit_events=workload.limit_events, chunk_size=workload.chunk_size)
+    ledger.begin(digest(recipe), request, results)
 
 
-def _losses(earlier: dict[str, Any], request: dict[str, Any], plan: "Plan") -> list[str]:
-    recipe = request["recipe"]
-    losses = differences(dict.fromkeys(recipe) | earlier["recipe"] if earlier["recipe"] else {}, recipe)
+def _other_choices(earlier: Begun, recipe: Recipe, workload: Workload) -> list[str]:
+    """In words, what an earlier command had that this one would lose."""
     if not earlier["recipe"]:
-        losses.append("an older colourtag")
-    if plan.limit_events and plan.limit_events < (earlier["limit_events"] or float("inf")):
+        return ["an older colourtag"]
+    losses = differences(dict.fromkeys(recipe) | earlier["recipe"], recipe)
+    if workload.limit_events and workload.limit_events < (earlier["limit_events"] or float("inf")):
         losses.append("more events than --limit-events gives")
-    paths = {state.file.path for state in plan.files}
-    read = (file for about in earlier.get("samples", {}).values() for file in about["files"])
-    if unlisted := [file for file in read if file["path"] not in paths]:
-        contents = plan.contents()  # they may only have moved
-        losses += [f"the file {file['path']}" for file in unlisted if file.get("content") not in contents]
     return losses
+
+
+def _unlisted_files(record: RunRecord | None, workload: Workload) -> list[str]:
+    if record is None:
+        return []
+    paths = {state.file.path for state in workload.files}
+    unlisted = [file for sample in record["samples"].values() for file in sample["files"] if file["path"] not in paths]
+    contents = workload.contents() if unlisted else set()  # they may only have moved
+    return [f"the file {file['path']}" for file in unlisted if file.get("content") not in contents]
 
 
 def install(folder: Path) -> None:

@@ -1,8 +1,8 @@
 """Reading a finished run."""
 
+import functools
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import awkward as ak
 import hist
@@ -12,42 +12,49 @@ import pyarrow.parquet as pq
 import uproot
 
 from colourtag.analysis.outline import AnalysisOutline
+from colourtag.analysis.selection.cutflow import Tally
 from colourtag.analysis.settings import Level, Settings
 from colourtag.analysis.systematics import NOMINAL
 from colourtag.common.errors import ColourtagError, NewerFormatError
 from colourtag.common.files import PathLike, user_path
 from colourtag.common.typed_files import read_json
 from colourtag.common.validation import check_name, suggestion, validated
-from colourtag.models.tables import to_awkward
-from colourtag.processors.accumulation import tag_weights
+from colourtag.models import tables
+from colourtag.processors import accumulation, table_columns
 from colourtag.processors.histograms import Column
 from colourtag.processors.inputs.energies import require_one_energy
+from colourtag.processors.inputs.leaves import Needs
 from colourtag.processors.inputs.samples import Metadata
-from colourtag.processors.storage import format_2
-from colourtag.processors.storage.migrations import from_format_1
+from colourtag.processors.storage import format_2, migrations
+from colourtag.processors.storage.record import FORMAT_VERSION, RECORD, RunRecord, Sums
+from colourtag.processors.storage.stored_events import StoredEvents
 from colourtag.processors.storage.table_files import PARTS, prefix_of, table_folder
 
-FORMAT_VERSION = 2
-RECORD = "run.json"
 PB_PER_FB = 1000
 
+Cutflow = dict[str, Tally]  # by step
 
-def read_record(path: Path, folder: Path | None = None) -> dict[str, Any]:
-    """A run.json of any release, in today's form."""
+
+def read_record(path: Path, folder: Path | None = None) -> RunRecord:
+    """A run.json of any release, in today's form. `folder` is the run's, if the file has been moved out of it."""
     record = read_json(path)
     try:
         version, _ = record["format_version"], record["versions"]["colourtag"]
         if version > FORMAT_VERSION:
             raise NewerFormatError(f"{path}: written by a newer colourtag (format {version}); upgrade to read it")
-        return from_format_1(record, folder or path.parent) if version == 1 else format_2.with_fit_settings(record)
+        if version < 2:
+            record = migrations.from_format_1(record, folder or path.parent)
+        if version < 3:
+            record = migrations.from_format_2(record)
     except (KeyError, TypeError, ValueError) as error:
         raise ColourtagError(f"{path}: not a run's record: {error!r}") from None
+    return record
 
 
-def alternative_factors(about: dict[str, Any]) -> np.ndarray:
+def alternative_factors(sums: Sums) -> np.ndarray:
     """What makes each alternative weight's total, before any cut, the nominal one. Zero for one that is unused."""
-    totals = np.array(about["sum_alternative_weights"], float)
-    return np.divide(about["sum_weights"], totals, out=np.zeros_like(totals), where=totals != 0)
+    totals = np.array(sums["sum_alternative_weights"], float)
+    return np.divide(sums["sum_weights"], totals, out=np.zeros_like(totals), where=totals != 0)
 
 
 def normalisation(metadata: Metadata, luminosity_fb: float, sum_weights: float) -> float:
@@ -68,15 +75,17 @@ class Run:
         self.info = read_record(record)
         try:
             self.settings = validated(Settings, self.info["settings"], record)
-            self.outline: AnalysisOutline = format_2.outline(self.info["settings"])
+            self.outline: AnalysisOutline = validated(AnalysisOutline, self.info["outline"], record)
             self.levels: list[Level] = self.info["levels"]
             samples = self.info["samples"].items()
             self.samples = {check_name(name): validated(Metadata, about["metadata"], record) for name, about in samples}
         except (KeyError, TypeError, ValueError) as error:
             raise ColourtagError(f"{record}: not a run's record: {error!r}") from None
-        self.cutflow: dict[str, Any] = read_json(self.path / "cutflow.json")
+        self.cutflow: dict[str, dict[Level, Cutflow]] = read_json(self.path / "cutflow.json")
         by_region = self.path / "region_cutflow.json"
-        self.region_cutflow: dict[str, Any] = read_json(by_region) if self.settings.channels.use else {}
+        self.region_cutflow: dict[str, dict[str, dict[Level, Cutflow]]] = {}
+        if self.outline.regions:
+            self.region_cutflow = read_json(by_region)
 
     def __repr__(self) -> str:
         return f"Run({str(self.path)!r})"
@@ -93,7 +102,8 @@ class Run:
 
     def columns(self, level: Level) -> dict[str, Column]:
         """Those that have a histogram."""
-        return {column["name"]: Column(**column) for column in self.info["columns"][level]}
+        columns = [Column(**column) for column in self.info["columns"][level]]
+        return {column.name: column._replace(edges=tuple(column.edges)) for column in columns}
 
     def column_names(self, level: Level) -> list[str]:
         return self.table(next(iter(self.samples)), level, most=0).column_names
@@ -188,20 +198,70 @@ class Run:
             An array with a row for each of `outline.regions`, or a single row if there are none. It has a column for
             each row of the variation's jet table, which for a weight variation is the nominal table.
         """
+        if self.info["format_version"] < 3:
+            settings = self.info["settings"] | self.info["parameters"]
+            return format_2.region_factors(settings, functools.partial(self.table, sample, level), variation)
 
-        def read_table(columns: Sequence[str], table_variation: str) -> pa.Table:
-            return self.table(sample, level, columns, table_variation)
+        has_own_tables = variation in self.info["variations"]
+        if has_own_tables:
+            columns = ["weight", *(table_columns.of_region(region.name) for region in self.outline.regions)]
+            columns += {table_columns.ANALYSIS_WEIGHT} & set(self.column_names(level))
+            matrix = accumulation.weight_matrix(self.table(sample, level, columns, variation), self.outline)
+        else:
+            table = self.table(sample, level, [table_columns.of_weight_variation(variation)])
+            matrix = accumulation.weight_matrix(table, self.outline, variation)
+        return matrix.T[1:] if self.outline.regions else matrix.T
 
-        return format_2.region_factors(self.info["settings"], read_table, variation)
-
-    def selected(self, sample: str, level: Level) -> dict[str, float]:
+    def selected(self, sample: str, level: Level) -> Tally:
+        """The last row of a sample's cutflow."""
         return list(self.cutflow[sample][level].values())[-1]
+
+    def _weight_columns(self, level: Level) -> list[str]:
+        stored = self.column_names(level)
+        return [name for name in ("weight", table_columns.ANALYSIS_WEIGHT, "tag_weight") if name in stored]
+
+    def _with_expected_events(self, table: pa.Table, sample: str) -> pa.Table:
+        expected = table["weight"].to_numpy() * table_columns.analysis_weights(table) * self.scale(sample)
+        return tables.with_columns(table, {table_columns.EXPECTED_EVENTS: expected})
 
     def jets(
         self, sample: str, level: Level = "reco", columns: Sequence[str] | None = None, variation: str = NOMINAL
     ) -> ak.Array:
-        """A sample's jet table."""
-        return to_awkward(self.table(sample, level, columns, variation))
+        """A sample's jet table.
+
+        Args:
+            sample: Its name.
+            level: "truth" or "reco".
+            columns: Those to read; by default all. Among them is `expected_events`: the generator's weight, times
+                the normalisation and all the analysis's weights.
+            variation: "nominal", or a kinematic variation such as "energy_scale_up".
+        """
+        if columns is None:
+            table = table_columns.for_users(self.table(sample, level, None, variation))
+            if table_columns.EXPECTED_EVENTS in table.column_names:  # a user's observable, in an earlier release
+                return tables.to_awkward(table)
+            return tables.to_awkward(self._with_expected_events(table, sample))
+        if table_columns.EXPECTED_EVENTS not in columns:
+            return tables.to_awkward(self.table(sample, level, columns, variation))
+        stored = [name for name in columns if name != table_columns.EXPECTED_EVENTS]
+        table = self.table(sample, level, [*stored, *self._weight_columns(level)], variation)
+        return tables.to_awkward(self._with_expected_events(table, sample).select(list(dict.fromkeys(columns))))
+
+    def events(self, sample: str, level: Level = "reco") -> ak.Array:
+        """A sample's selected events, as the analysis's functions got them.
+
+        They also have the event observables, each `region_NAME`, and `expected_events`. An object that the analysis
+        did not use is made from the input files when it is first read.
+
+        Args:
+            sample: Its name.
+            level: "truth" or "reco".
+        """
+        table = self._with_expected_events(table_columns.for_users(self.table(sample, level)), sample)
+        record = self.info["samples"][sample]
+        needs = Needs(self.settings, (level,), tuple(self.info["leaves"]))
+        metadata = record["metadata"] | record["other_metadata"] | {"dataset": sample}
+        return StoredEvents(table, self.outline, needs, record["files"]).array(metadata)
 
     def histogram(
         self, sample: str, name: str, level: Level = "reco", variation: str = NOMINAL, region: str | None = None
@@ -233,10 +293,10 @@ class Run:
         without: tuple[str, ...] = (),
     ) -> tuple[pa.Table, np.ndarray]:
         """The jets of several samples, and weights that add up to each sample's share."""
-        weighting = ["weight", "tag_weight"] if self.settings.b_tagging.weights else ["weight"]
+        weighting = self._weight_columns(level)
         parts = [
             self.table(name, level, columns and [*columns, *weighting], most=most, without=without) for name in samples
         ]
-        weights = [part["weight"].to_numpy() * tag_weights(part) for part in parts]
+        weights = [part["weight"].to_numpy() * table_columns.analysis_weights(part) for part in parts]
         scaled = [w * share / (w.sum() or 1.0) for w, share in zip(weights, self.shares(samples, level), strict=True)]
         return pa.concat_tables(parts), np.concatenate(scaled)

@@ -1,27 +1,24 @@
 """Faults that show only when a sample's chunks are taken together, and would make its yield wrong."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from colourtag.analysis.settings import Settings
-from colourtag.analysis.systematics import in_use
 from colourtag.common.errors import ColourtagError
-from colourtag.processors.accumulation import is_first_of_event, require_weights
+from colourtag.processors.accumulation import Output, require_weights
 from colourtag.processors.inputs.record import no_partons
 from colourtag.processors.inputs.samples import Sample
+from colourtag.processors.table_columns import is_first_of_event
 
 WIDEST_WEIGHT_RATIO = 10  # between the mean magnitudes of two files
 LEAST_NET_SHARE, LEAST_SIGNIFICANCE = 0.1, 3  # of the sum of weights, against the sum of their magnitudes
 SURELY_SOME = 20  # labels that a file would have at the rate of the others
 OTHER_LABELS = 'Under [labelling], set `parton_statuses` to your generator\'s, or `method = "hadrons"`'
 
-Counts = Mapping[str, Any]
 
-
-def check_sample(sample: Sample, by_file: Mapping[str, Counts], total: Counts, settings: Settings) -> None:
+def check_sample(sample: Sample, by_file: Mapping[str, Output], total: Output, settings: Settings) -> None:
     require_weights(sample.name, total)
     by_file = {path: counts for path, counts in by_file.items() if counts["events"]}
     checks = (_lacks_labels, _mixes_weights, _cancels, _mixes_alternatives) if by_file else ()
@@ -30,17 +27,20 @@ def check_sample(sample: Sample, by_file: Mapping[str, Counts], total: Counts, s
             raise ColourtagError(f"sample '{sample.name}': {fault}.")
 
 
-def _lacks_labels(sample: Sample, by_file: Mapping[str, Counts], total: Counts, settings: Settings) -> str | None:
-    method, most = settings.labelling.method, max(counts["labels"] / counts["events"] for counts in by_file.values())
+def _lacks_labels(sample: Sample, by_file: Mapping[str, Output], total: Output, settings: Settings) -> str | None:
+    method = settings.labelling.method
     if method == "partons" and not total["labels"]:
         return f"{next(iter(by_file))}: {no_partons(settings)}. {OTHER_LABELS}"
-    for path, counts in by_file.items() if method != "leading" and most > 1 else ():
-        if not counts["labels"] and most * counts["events"] > SURELY_SOME:
+    most_labels_per_event = max(counts["labels"] / counts["events"] for counts in by_file.values())
+    if method == "leading" or most_labels_per_event <= 1:
+        return None
+    for path, counts in by_file.items():
+        if not counts["labels"] and most_labels_per_event * counts["events"] > SURELY_SOME:
             return f"{path}: has no {method} to label subjets with, though other files of the sample have"
     return None
 
 
-def _mixes_weights(sample: Sample, by_file: Mapping[str, Counts], total: Counts, settings: Settings) -> str | None:
+def _mixes_weights(sample: Sample, by_file: Mapping[str, Output], total: Output, settings: Settings) -> str | None:
     means = {path: counts["sum_weight_magnitudes"] / counts["events"] for path, counts in by_file.items()}
     lightest, heaviest = min(means, key=means.__getitem__), max(means, key=means.__getitem__)
     if means[heaviest] <= WIDEST_WEIGHT_RATIO * means[lightest]:
@@ -51,7 +51,7 @@ def _mixes_weights(sample: Sample, by_file: Mapping[str, Counts], total: Counts,
     )
 
 
-def _cancels(sample: Sample, by_file: Mapping[str, Counts], total: Counts, settings: Settings) -> str | None:
+def _cancels(sample: Sample, by_file: Mapping[str, Output], total: Output, settings: Settings) -> str | None:
     if not sample.metadata.cross_section_pb:
         return None
     net, magnitudes = total["sum_weights"], total["sum_weight_magnitudes"]
@@ -65,9 +65,9 @@ def _cancels(sample: Sample, by_file: Mapping[str, Counts], total: Counts, setti
     )
 
 
-def _mixes_alternatives(sample: Sample, by_file: Mapping[str, Counts], total: Counts, settings: Settings) -> str | None:
+def _mixes_alternatives(sample: Sample, by_file: Mapping[str, Output], total: Output, settings: Settings) -> str | None:
     carriers = set(total["events_with_alternative_weight"].values())
-    if in_use(settings.systematics, "reweights") and carriers != {total["events"]}:
+    if settings.systematics.uses_alternative_weights and carriers != {total["events"]}:
         return "its events do not all have the same number of alternative weights, as `event_weights` needs"
     return None
 

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from colourtag.analysis.declarations import declared_in
 from colourtag.models.inputs import Inputs
 
 
@@ -37,4 +36,7 @@ class Design(NamedTuple):
 
 
 def designs() -> dict[str, Design]:
-    return declared_in(__name__)
+    """All of them, by name."""
+    from colourtag.models.training.taggers import kinematics, lundnet, paper, particles  # they import Design
+
+    return {design.name: design for file in (kinematics, lundnet, paper, particles) for design in file.DESIGNS}

@@ -18,4 +18,4 @@ def lundnet(blocks: Any, inputs: Any, sample: Any) -> Any:
     return blocks.head(blocks.layers.Concatenate()([tree, inputs["jets"]]), 96, 64)
 
 
-DECLARED = [Design("lundnet", "Edge convolutions over the whole Lund tree", INPUTS, lundnet, 16, weight_decay=0.03)]
+DESIGNS = [Design("lundnet", "Edge convolutions over the whole Lund tree", INPUTS, lundnet, 16, weight_decay=0.03)]

@@ -24,7 +24,7 @@ def lund_cnn(blocks: Any, inputs: Any, sample: Any) -> Any:
     return blocks.head(layers.Dropout(0.2)(pixels), 48, 48)
 
 
-DECLARED = [
+DESIGNS = [
     Design("cs", "BDT on the eight colour-sensitive observables", {"jets": CS}),
     Design("d2_ring", "BDT on D2 and the colour ring", {"jets": ("d2", "colour_ring")}),
     Design("cs_no_d2", "BDT on the colour-sensitive observables without D2", _without("d2")),

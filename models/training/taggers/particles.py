@@ -39,7 +39,7 @@ BEST = Design(
     side_classes=("octet", "singlet"),
     uses_variants=True,
 )
-DECLARED = [
+DESIGNS = [
     BEST,
     BEST._replace(
         name="best_vh",
