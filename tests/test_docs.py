@@ -17,7 +17,7 @@ from support import ROOT, command
 import colourtag
 from colourtag.analysis.settings import Settings
 from colourtag.common.typed_files import read_json
-from colourtag.processors.configuration import load_settings
+from colourtag.processors.configuration import load_analysis, load_settings
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -49,8 +49,15 @@ def follow(page):
     return names
 
 
+def test_analysis_page(clone):
+    assert len(follow("analysis.md")["events"]) > 3
+
+
 def test_tutorial(clone):
     follow("tutorial.md")
+    cutflow = colourtag.Run("with_regions").cutflow["zh"]["reco"]
+    assert cutflow["all"]["raw"] > cutflow["missing_momentum"]["raw"] > cutflow["back_to_back"]["raw"] > 0
+    assert "trigger" in Path("with_regions/fit/ranking.csv").read_text()
     result = colourtag.Run("with_tagger")
     signal, background = (result.jets(name).score_girth_bdt.to_numpy() for name in ("zh", "zbb"))
     assert (signal[:, None] > background).mean() > 0.8
@@ -84,25 +91,18 @@ def test_nanoaod_page(clone, stock):
 
 
 @pytest.mark.slow
-def test_each_addition_takes_one_file(tmp_path):
+def test_the_additions_to_the_package(tmp_path):
     shutil.copytree(ROOT / "colourtag", tmp_path / "colourtag")
     for _, title, code in blocks(ROOT / "docs" / "development.md"):
-        (tmp_path / "colourtag" / title).write_text(code)
-    settings = tmp_path / "colourtag" / "analysis" / "settings.py"
-    settings.write_text(
-        settings.read_text().replace("    track_loss:", "    neutral_loss: Share = 0.01\n    track_loss:")
-    )
-    (tmp_path / "s.toml").write_text("[systematics]\nvariations = ['neutral_loss']")
+        with (tmp_path / "colourtag" / title).open("a") as file:
+            file.write(code)
     for arguments in (
-        ["run", ROOT / "samples.json", "-o", "out", "--level", "reco", "--config", "s.toml"],
+        ["run", ROOT / "samples.json", "-o", "out", "--level", "reco"],
         ["fit", "out", "--tagger", "balance"],
         ["train", "out", "-o", "models", "--taggers", "small"],
     ):
         assert (done := command(*arguments, cwd=tmp_path)).returncode == 0, done.stderr
-    assert "neutral_loss" in (tmp_path / "out" / "fit" / "ranking.csv").read_text()
     assert read_json(tmp_path / "models" / "reco" / "small" / "card.json")["figures"]["auc"][0] > 0.7
-    *_, before, heavy = read_json(tmp_path / "out" / "cutflow.json")["zbb"]["reco"].values()
-    assert 0 < heavy["raw"] < before["raw"]
 
 
 @pytest.mark.slow
@@ -122,8 +122,11 @@ def test_settings_page_has_every_default():
     ((_, _, text),) = blocks(ROOT / "docs" / "settings.md")
     listed = tomllib.loads(text)
     assert load_settings(listed) == Settings()
+    channels = listed.pop("channels")
+    assert load_analysis("vh").parameters["channels"] | {"use": []} == channels
     assert {f"{name}.{key}" for name, section in listed.items() for key in section} == Settings().flat().keys() - {
         "fit.bins",
+        "b_tagging.jets",
         "fit.cut",
         "fit.mass_range",
         "fit.signal_mass",
