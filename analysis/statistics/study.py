@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -57,7 +57,7 @@ class Study:
         rivals: by process, the jets that the signal is to be told from.
     """
 
-    level: str
+    level: Literal["truth", "reco"]
     taggers: list[str]
     discriminants: Mapping[str, str]
     placeholders: Mapping[str, float | None]

@@ -5,6 +5,7 @@ from contextlib import suppress
 import numpy as np
 from pydantic import BaseModel, ValidationError
 
+from colourtag.analysis.settings import Level
 from colourtag.plots.performance import TrainingShapes
 from colourtag.processors.storage.run_folder import Run
 
@@ -41,11 +42,11 @@ class _CardWithImportance(BaseModel):
     training: _Training
 
 
-def _card(run: Run, level: str, tagger: str) -> object:
-    return (run.info["models"][level].get(tagger) or {}).get("card")
+def _card(run: Run, level: Level, tagger: str) -> object:
+    return run.info["models"][level][tagger]["card"] if tagger in run.taggers(level) else None
 
 
-def training_shapes(run: Run, level: str, taggers: list[str]) -> dict[str, TrainingShapes]:
+def training_shapes(run: Run, level: Level, taggers: list[str]) -> dict[str, TrainingShapes]:
     """Of those of the taggers whose cards have them."""
     shapes = {}
     for tagger in taggers:
@@ -56,7 +57,7 @@ def training_shapes(run: Run, level: str, taggers: list[str]) -> dict[str, Train
     return shapes
 
 
-def importance(run: Run, level: str) -> dict[str, float]:
+def importance(run: Run, level: Level) -> dict[str, float]:
     """Of each input of `cs_lund`, the largest first. It is empty if the run has no such record."""
     try:
         card = _CardWithImportance.model_validate(_card(run, level, "cs_lund"))

@@ -1,13 +1,13 @@
 """The report's tables, as rows. A key `X error` is shown with `X`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from colourtag.analysis.statistics import metrics
 from colourtag.analysis.statistics.metrics import Estimate
 from colourtag.analysis.statistics.study import BACKGROUND, MASS_WINDOW, SIGNAL, Study
-from colourtag.processors.storage.run_folder import Run
+from colourtag.processors.storage.run_folder import Cutflow, Run
 from colourtag.workflows.fit.saving import Row
 from colourtag.workflows.report import cards
 from colourtag.workflows.report.jets import LevelReader
@@ -31,7 +31,7 @@ def _cells(heading: str, estimate: Estimate) -> dict[str, object]:
     return {heading: estimate.value, f"{heading} error": estimate.error}
 
 
-def efficiency(flow: Mapping[str, Mapping[str, float]]) -> Estimate:
+def efficiency(flow: Cutflow) -> Estimate:
     """The weighted efficiency of a cutflow's whole selection, with its binomial error."""
     everything = flow["all"]
     selected = list(flow.values())[-1]

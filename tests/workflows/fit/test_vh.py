@@ -48,7 +48,7 @@ def test_two_leptons_by_hand(tmp_path):
 
 def test_the_channel_is_found_alike_before_the_constituents(tmp_path, monkeypatch):
     early = run(TWO_LEPTONS, tmp_path / "early", "vh", level="reco")
-    monkeypatch.setattr("colourtag.analysis.selection.steps.without_constituents", lambda *_: None)
+    monkeypatch.setattr("colourtag.analysis.objects.event_objects.without_constituents", lambda *_: None)
     late = run(TWO_LEPTONS, tmp_path / "late", "vh", level="reco")
     assert early.cutflow == late.cutflow and early.jets("sample").tolist() == late.jets("sample").tolist()
 
