@@ -49,3 +49,14 @@ def no_figures():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("colourtag.workflows.fit.outputs.write_figures", lambda *_: None)
         yield
+
+
+@pytest.fixture(scope="session")
+def simulation_programs():
+    from colourtag.simulation import programs
+
+    try:
+        programs.find(programs.MADGRAPH)
+        programs.find(programs.DELPHES)
+    except colourtag.ColourtagError:
+        pytest.skip("needs the simulation programs")

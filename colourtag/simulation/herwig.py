@@ -5,8 +5,10 @@ import re
 import shutil
 from pathlib import Path
 
+import uproot
+
 from colourtag.common.errors import ColourtagError
-from colourtag.simulation.programs import DELPHES, HERWIG, card, find
+from colourtag.simulation.programs import DELPHES, HERWIG, bundled_card, find
 
 # Herwig does not start without these sets. Beside each is the grid of Pythia's that can stand in for it.
 PDF_SETS = {"CT14lo": "NNPDF31_lo_as_0118", "CT14nlo": "NNPDF31_nlo_as_0118_luxqed"}
@@ -47,6 +49,7 @@ def _pdf_folders() -> list[Path]:
 
 
 def require_pdfs(stand_in: bool) -> None:
+    """Refuse to go on without Herwig, or without its PDF sets unless Pythia's are to `stand_in`."""
     folders = _pdf_folders()
     missing = [name for name in PDF_SETS if not any((folder / name).is_dir() for folder in folders)]
     if missing and not stand_in:
@@ -65,16 +68,37 @@ def _write_stand_ins(folder: Path) -> None:
         (folder / name / f"{name}.info").write_text(GRID_INFO.format(grid=grid, flavours=flavours))
 
 
-def shower(folder: Path, count: int, seed: int, stand_in: bool, log: Path) -> bool:
-    """From events.lhe to job.hepmc, both in `folder`."""
-    herwig, pdf_folders = find(HERWIG), _pdf_folders()
+def simulate(folder: Path, count: int, seed: int, stand_in: bool, log: Path) -> int:
+    """Make job.root from events.lhe, with the Delphes card job.tcl. Returns how many events it has, or 0 after a crash.
+
+    Args:
+        folder: Where the files are.
+        count: The number of hard events.
+        seed: Herwig's.
+        stand_in: Whether Pythia's PDF grids stand in for Herwig's.
+        log: The file that the programs' output is added to.
+    """
+    if not _shower(folder, count, seed, stand_in, log):
+        return 0
+    if find("DelphesHepMC2").run("job.tcl", "job.root", "job.hepmc", folder=folder, log=log) != 0:
+        return 0
+    # Delphes reports success however few events it wrote.
+    with uproot.open(folder / "job.root") as file:
+        return file["Delphes"].num_entries if "Delphes" in file else 0
+
+
+def _shower(folder: Path, count: int, seed: int, stand_in: bool, log: Path) -> bool:
+    herwig = find(HERWIG)
+    pdf_folders = _pdf_folders()
     if stand_in:
         _write_stand_ins(folder / "pdf")
         pdf_folders.insert(0, folder / "pdf")
+    search_path = os.pathsep.join(map(str, pdf_folders))
+
     template = (herwig.prefix / "share" / "Herwig" / "LHE.in").read_text()
     for placeholder, value in {"NAME_OF_PDF": "CT14lo", "NAME_OF_FILE.*": "events.lhe", "saverun .*": ""}.items():
         template = re.sub(placeholder, value, template)
-    (folder / "job.in").write_text(template + card("herwig.in"))
-    search_path = os.pathsep.join(map(str, pdf_folders))
+    (folder / "job.in").write_text(template + bundled_card("herwig.in"))
+
     steps = [("read", "job.in"), ("run", "job.run", "-N", count, "-s", seed)]
-    return all(herwig.succeeds(*step, folder=folder, log=log, LHAPDF_DATA_PATH=search_path) for step in steps)
+    return all(herwig.run(*step, folder=folder, log=log, LHAPDF_DATA_PATH=search_path) == 0 for step in steps)

@@ -26,6 +26,7 @@ class Generator(Strict, frozen=True):
     """How `generate` made a sample."""
 
     built_in: str | None = None
+    hard_process: str | None = None  # a fingerprint of the user's card or event file
     energy_tev: float | None = None
     shower: str | None = None
     pdfs: tuple[str, ...] = ()
