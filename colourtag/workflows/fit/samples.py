@@ -146,12 +146,13 @@ def fitted_samples(run: Run) -> list[str]:
     samples = run.with_role(*SIMULATED_ROLES)
     made_from: dict[tuple[str, float | None], str] = {}
     for name in samples:
-        built_in = run.samples[name].generator.built_in
-        first = made_from.setdefault((built_in, run.samples[name].mass_gev), name) if built_in else name
+        generator = run.samples[name].generator
+        origin = generator.built_in or generator.hard_process
+        first = made_from.setdefault((origin, run.samples[name].mass_gev), name) if origin else name
         if first != name:
             raise ColourtagError(
-                f"'{first}' and '{name}' each have the whole cross section of {built_in}, so it would "
-                "count twice. Leave one out or, if their cuts are the same, list their files in one sample."
+                f"'{first}' and '{name}' each have the whole cross section of {generator.built_in or 'one card'}, so "
+                "it would count twice. Leave one out or, if their cuts are the same, list their files in one sample."
             )
         if run.samples[name].cross_section_pb is None:
             raise ColourtagError(

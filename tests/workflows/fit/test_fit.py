@@ -265,9 +265,10 @@ def test_a_fit_of_a_run_that_changed_meanwhile_is_not_kept(tmp_path, monkeypatch
 def test_what_cannot_be_fitted(paper_run, tmp_path):
     with pytest.raises(ColourtagError, match="the sample 'zz' has no cross section"):
         colourtag.fit(run(paper_samples(zz={"cross_section_pb": None}), tmp_path, limit_events=20), tagger="none")
-    twice = paper_samples(**dict.fromkeys(["zbb", "zz"], {"generator": {"built_in": "zbb"}}))
-    with pytest.raises(ColourtagError, match="'zbb' and 'zz' each have the whole cross section"):
-        colourtag.fit(run(twice, tmp_path, limit_events=20), tagger="none")
+    for origin in ({"built_in": "zbb"}, {"hard_process": "0123abcd"}):
+        twice = paper_samples(**dict.fromkeys(["zbb", "zz"], {"generator": origin}))
+        with pytest.raises(ColourtagError, match="'zbb' and 'zz' each have the whole cross section"):
+            colourtag.fit(run(twice, tmp_path, limit_events=20), tagger="none")
     with pytest.raises(ColourtagError, match="did you mean 'best'"):
         colourtag.fit(paper_run, tagger="bets")
     with pytest.raises(ColourtagError, match="jet.min_pt = 250.0, not 300.0; a fit cannot change that"):
