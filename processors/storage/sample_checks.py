@@ -41,6 +41,8 @@ def _lacks_labels(sample: Sample, by_file: Mapping[str, Output], total: Output, 
 
 
 def _mixes_weights(sample: Sample, by_file: Mapping[str, Output], total: Output, settings: Settings) -> str | None:
+    if sample.metadata.generator.built_in:
+        return None  # its weights are on one scale, and a small job is only thinned less than a large one
     means = {path: counts["sum_weight_magnitudes"] / counts["events"] for path, counts in by_file.items()}
     lightest, heaviest = min(means, key=means.__getitem__), max(means, key=means.__getitem__)
     if means[heaviest] <= WIDEST_WEIGHT_RATIO * means[lightest]:

@@ -47,3 +47,9 @@ def test_weights_that_cancel(tmp_path):
     path = weighted(tmp_path / "mixed.root", [1, -1] * 50 + [1])
     with pytest.raises(ColourtagError, match="sample 'zh': its event weights cancel"):
         run({"zh": {"files": [path], "metadata": {"cross_section_pb": 1}}}, tmp_path / "out")
+
+
+def test_a_built_in_process_may_have_files_that_were_thinned_differently(tmp_path):
+    files = [weighted(tmp_path / "small.root", [1] * 20), weighted(tmp_path / "large.root", [15] * 20, start=400)]
+    finished = run({"zjet": {"files": files, "metadata": {"generator": {"built_in": "zjet"}}}}, tmp_path / "out")
+    assert finished.info["samples"]["zjet"]["sum_weights"] == 320
