@@ -25,5 +25,10 @@ class Skimmer:
     def needs_towers(self) -> bool:
         return any(analysis.settings.reco.constituents == "towers" for analysis in self.analyses)
 
+    @property
+    def names_own_leaves(self) -> bool:
+        """Then it may need any branch of Delphes."""
+        return any(analysis.leaves for analysis in self.analyses)
+
     def skim(self, source: Path, target: Path) -> None:
         write_skim(str(source), None, target, self.analyses, LEVELS, at_best=self.is_for_all, rounded=False)

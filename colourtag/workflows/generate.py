@@ -140,7 +140,7 @@ def _check_source(source: sources.Source, choices: Choices, events: int) -> None
 
 
 def _detector(card: PathLike | None, pileup: float, skimmer: Skimmer | None) -> delphes_card.DelphesCard:
-    if skimmer and not card:
+    if skimmer and not skimmer.names_own_leaves and not card:
         return delphes_card.skim_card(pileup, skimmer.needs_towers)
     return delphes_card.read_delphes_card(user_path(card) if card else delphes_card.stock_card(), pileup)
 

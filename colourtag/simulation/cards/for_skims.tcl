@@ -14,6 +14,7 @@ set TreeWriter::Branch {
   ECal/eflowPhotons EFlowPhoton Tower
   HCal/eflowNeutralHadrons EFlowNeutralHadron Tower
   UniqueObjectFinder/electrons Electron Electron
+  UniqueObjectFinder/photons Photon Photon
   UniqueObjectFinder/muons Muon Muon
   MissingET/momentum MissingET MissingET
 }
