@@ -7,7 +7,7 @@ from pathlib import Path
 from colourtag.common.errors import ColourtagError
 from colourtag.common.processes import own_processes
 from colourtag.common.progress import progress_bar
-from colourtag.retraining.steps import Training, do_fold, publish
+from colourtag.workflows.train.steps import Training, do_fold, publish
 
 # Small networks train faster side by side than each on all cores, and one thread makes them reproducible.
 ONE_CORE = dict.fromkeys(["TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS", "OMP_NUM_THREADS"], "1")
@@ -24,7 +24,9 @@ class _Underway:
     """A thread waits for this training's folds, which queue for the worker processes."""
 
     def __init__(self, training: Training, after: list["_Underway"], processes: Executor, threads: Executor) -> None:
-        self.training, self.work, self.processes = training, training.work, processes
+        self.training = training
+        self.work = training.work
+        self.processes = processes
         self.future = threads.submit(self._finish, after, None if after else self._submit())
 
     def _submit(self) -> list[Future[None]]:

@@ -6,7 +6,9 @@ import json
 import time
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
+
+from pydantic import JsonValue
 
 from colourtag.analysis.settings import Level
 from colourtag.common import fingerprints
@@ -25,9 +27,10 @@ from colourtag.models.training.data import Labelled
 from colourtag.models.training.figures import card_figures, scored
 from colourtag.models.training.taggers import Design
 from colourtag.processors.storage.run_folder import Run
-from colourtag.retraining.selection import classes_of, labelled_jets
+from colourtag.workflows.train.selection import classes_of, labelled_jets
 
-CHOOSING_JETS = ("jet.", "subjets.", "labelling.", "selection.", "leptons.", "pileup.", "channels.", "b_tagging.")
+CHOOSING_JETS = ("jet.", "subjets.", "labelling.", "selection.", "leptons.", "pileup.", "b_tagging.")
+PARTS_CHOOSING_JETS = ("cut ", "region ", "weight ")
 
 
 def _code_of(design: Design) -> str:
@@ -58,24 +61,46 @@ class Training(NamedTuple):
     def columns(self) -> Sequence[str]:
         return self.design.inputs.get("jets", ())
 
-    def record(self) -> dict[str, Any]:
-        """What decides the outcome. Files are named by their UUIDs, which survive moving them."""
-        samples, classes = {}, classes_of(self.run, self.design)
-        for name in (name for by_class in classes.values() for members in by_class for name in members):
-            about = self.run.info["samples"][name]
-            files = [
+    def record(self) -> dict[str, JsonValue]:
+        """What decides the outcome."""
+        recipe = self.run.info["recipe"]
+        own_columns = [name for name in self.columns if f"observable {name}" in recipe]
+        return {
+            "seed": self.seed,
+            "folds": self.folds,
+            "epochs": self.epochs,
+            "levels": list(self.levels),
+            "code": _code_of(self.design),
+            "observables": {name: recipe[f"observable {name}"] for name in own_columns},
+            "samples": self._samples(),
+            "selection": self._selection(),
+        }
+
+    def _samples(self) -> dict[str, JsonValue]:
+        """Files are named by their UUIDs, which survive moving them."""
+        by_simulation = classes_of(self.run, self.design).values()
+        names = [name for by_class in by_simulation for members in by_class for name in members]
+        samples: dict[str, JsonValue] = {}
+        for name in names:
+            sample = self.run.info["samples"][name]
+            files: list[JsonValue] = [
                 {"name": file["path"].rsplit("/")[-1], "uuid": file["uuid"], "events": file["events"]}
-                for file in about["files"]
+                for file in sample["files"]
             ]
-            samples[name] = about["metadata"] | {"files": files}
+            samples[name] = {**sample["metadata"], "files": files}
+        return samples
+
+    def _selection(self) -> dict[str, JsonValue]:
+        """The settings, the analysis's parameters and the hashes of its functions that choose and weight the jets."""
         selection = self.run.settings.flat(*CHOOSING_JETS)
         del selection["selection.preselection"]
+        for section, parameters in self.run.info["parameters"].items():
+            selection |= {f"{section}.{key}": value for key, value in parameters.items()}
         recipe = self.run.info["recipe"]
-        own = {name: recipe[f"observable {name}"] for name in self.columns if f"observable {name}" in recipe}
-        choices = {"seed": self.seed, "folds": self.folds, "epochs": self.epochs, "levels": list(self.levels)}
-        return choices | {"code": _code_of(self.design), "observables": own, "samples": samples, "selection": selection}
+        return selection | {part: value for part, value in recipe.items() if part.startswith(PARTS_CHOOSING_JETS)}
 
-    def definitions(self, level: Level) -> dict[str, Any]:
+    def definitions(self, level: Level) -> dict[str, JsonValue]:
+        """The settings that give the tagger's inputs their meaning."""
         return defining_settings(self.design.inputs, level, self.run.settings)
 
     @property
@@ -109,14 +134,15 @@ class Training(NamedTuple):
 
     def stacked_on(self, level: Level) -> dict[str, str]:
         """The models behind the scores that it takes: trained with it, or else those of the run."""
-        digests = {name: about["sha256"] for name, about in self.run.info["models"][level].items()}
+        digests = {name: model["sha256"] for name, model in self.run.info["models"][level].items()}
         digests |= {name: Tagger.load(self.folder / level / name).digest for name in self.design.stacked_on}
         return {f"score_{name}": digest for name, digest in digests.items() if f"score_{name}" in self.columns}
 
 
 def do_fold(training: Training, fold: int, work: Path) -> None:
     """Runs in a worker process, which reports its epochs as the size of a file."""
-    began, lund_bins = time.process_time(), training.run.settings.lund.bins
+    began = time.process_time()
+    lund_bins = training.run.settings.lund.bins
     job = folds.Job(training.design, fold, training.folds, training.seed + fold, training.epochs, lund_bins)
     levels = [training.jets(level) for level in training.levels]
     with (work / f"{fold}.ticks").open("wb", buffering=0) as ticks:
@@ -129,13 +155,15 @@ def do_fold(training: Training, fold: int, work: Path) -> None:
 
 
 def publish(training: Training, work: Path) -> None:
-    design, run, numbers = training.design, training.run, range(training.folds)
+    """Turn the finished folds in `work` into the tagger's folder, with its card."""
+    design = training.design
+    run = training.run
+    numbers = range(training.folds)
     for level in training.levels:
         files = tuple(OnnxFile.load(work / str(fold) / f"{level}.onnx") for fold in numbers)
-        record = training.record() | {
-            "of_each_fold": [read_json(work / str(fold) / f"{level}.json") for fold in numbers],
-            "stacked_on": training.stacked_on(level),
-        }
+        record = training.record()
+        record["of_each_fold"] = [read_json(work / str(fold) / f"{level}.json") for fold in numbers]
+        record["stacked_on"] = dict(training.stacked_on(level))
         jets = training.jets(level, "signal" if run.with_role("signal") else design.signal, also=["constituents"])
         card = Card(
             level=level,

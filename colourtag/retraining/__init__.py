@@ -1,1 +1,0 @@
-"""From a run folder to a model folder."""
