@@ -133,6 +133,11 @@ class Layout:
                 fine_bins = slice(self.size, self.size + len(fine_edges) - 1)
                 self.slots.append(Slot(name, region, cut_range, fine_edges, fine_bins))
                 self.size = fine_bins.stop
+        names = [slot.name for slot in self.slots]
+        if len(set(names)) < len(names):
+            raise ColourtagError(
+                f"in a datacard two regions would both give the category '{max(names, key=names.count)}'"
+            )
         self._starts = np.array([slot.fine_bins.start for slot in self.slots])
 
     def totals(self, spectrum: np.ndarray) -> np.ndarray:

@@ -9,6 +9,7 @@ import numpy as np
 
 from colourtag.analysis.statistics.interpolation import RateInterpolation, smooth_magnitude
 from colourtag.analysis.statistics.model import HIGHEST_BIN_FACTOR, SIGNAL_STRENGTH, Factor, Model, Template
+from colourtag.common.errors import ColourtagError
 
 PULL_LIMIT = 5.0  # pyhf's
 
@@ -50,6 +51,8 @@ def _parameters(templates: list[Template]) -> Parameters:
             free[template.factor.name] = template.factor
         free |= {name: Factor(name, highest=HIGHEST_BIN_FACTOR) for name in bin_factor_names(template)}
         constrained |= dict.fromkeys([*template.rates, *template.shapes])
+    if taken := free.keys() & constrained:
+        raise ColourtagError(f"a variation may not be named '{min(taken)}', which is a free parameter of the fit")
     pulls = np.zeros(len(constrained))
     return Parameters(
         names=[*free, *constrained],

@@ -16,11 +16,6 @@ JET_MASS_RANGE = (50.0, 200.0)
 DEFAULT_BINS = 15
 
 
-def histogram_edges(column: Column) -> np.ndarray:
-    """The edges of the bins of a column's histogram."""
-    return np.array(getattr(column, "edges", None) or np.linspace(column.low, column.high, column.bins + 1), float)
-
-
 def fitted_regions(run: Run, settings: Fit) -> tuple[Region, ...]:
     """The regions of a fit, in the run's order. A run without regions has one, whose name is empty."""
     names = [region.name for region in run.outline.regions]
@@ -85,5 +80,5 @@ def _edges(name: str, column: Column | None, binning: Binning) -> np.ndarray:
         return np.linspace(*JET_MASS_RANGE, bins + 1)
     if column is None:
         raise ColourtagError(f"the column '{name}' has no histogram to take its bins from; give --mass-range")
-    edges = histogram_edges(column)
+    edges = column.axis().edges
     return np.linspace(edges[0], edges[-1], bins + 1) if binning.bins else edges

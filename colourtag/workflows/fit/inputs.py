@@ -52,8 +52,10 @@ def read_inputs(run: Run, settings: Settings) -> RunInputs:
     samples = fitted_samples(run)
 
     reader = SampleReader(run, settings, [*columns.values(), *(region.axis.column for region in regions)])
+    for sample in (*samples, *run.with_role("data")):
+        reader.require_disjoint(sample, [region.name for region in regions])
     processes = reader.processes(samples)
-    data = tuple(reader.events(name)[0] for name in run.with_role("data"))
+    data = tuple(reader.data(name) for name in run.with_role("data"))
     if chosen.regions:
         rows = [row for row, region in enumerate(run.outline.regions) if region.name in chosen.regions]
         in_fitted_regions = partial(Events.in_regions, rows=rows)

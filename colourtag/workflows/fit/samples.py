@@ -8,14 +8,17 @@ from scipy import sparse
 
 from colourtag.analysis.outline import NuisanceOutline
 from colourtag.analysis.settings import Settings
+from colourtag.analysis.statistics.categories import identifier
 from colourtag.analysis.statistics.processes import ListedProcess, Uncertainties, fitted_processes
 from colourtag.analysis.statistics.samples import Events, Process, Sample, resized
 from colourtag.analysis.systematics import NOMINAL
 from colourtag.common.errors import ColourtagError
 from colourtag.models import tables
+from colourtag.processors import table_columns
 from colourtag.processors.storage.run_folder import Run, alternative_factors
 
 SIMULATED_ROLES = ("signal", "background", "other")
+SHARE_TOLERANCE = 1e-5  # shares may have been computed in single precision
 
 
 class SampleReader:
@@ -89,25 +92,61 @@ class SampleReader:
         if not self._run.outline.tags_by_flavour:
             scale *= both_tagged
 
-        nominal, is_first = self.events(name, NOMINAL, scale)
+        nominal, is_first = self._events(name, NOMINAL, scale)
         if not with_variations:
             return Sample(name, nominal, mean_weight)
         variations = {}
         for nuisance in self._run.outline.nuisances:
             if nuisance.kind == "kinematic":
-                variations[nuisance.name] = tuple(self.events(name, side, scale)[0] for side in nuisance.variations)
+                variations[identifier(nuisance.name)] = tuple(
+                    self._events(name, side, scale)[0] for side in nuisance.variations
+                )
             else:
-                variations[nuisance.name] = self._weight_variations(name, nuisance, nominal, is_first)
+                variations[identifier(nuisance.name)] = self._weight_variations(name, nuisance, nominal, is_first)
         return Sample(name, nominal, mean_weight, variations, self._generator_weights(name, is_first, scale))
 
-    def events(self, sample: str, variation: str = NOMINAL, scale: float = 1.0) -> tuple[Events, np.ndarray]:
+    def _events(self, sample: str, variation: str, scale: float) -> tuple[Events, np.ndarray]:
         """The events of a sample under a kinematic variation, and which rows of its jet table stand for them."""
         rank = ["jet_rank"] if "jet_rank" in self._stored else []
         table = self._run.table(sample, self._level, [*self._columns, "weight", *rank], variation)
-        is_first = table["jet_rank"].to_numpy() == 0 if rank else np.ones(len(table), bool)
+        is_first = table_columns.is_first_of_event(table)
         columns = {name: table[name].to_numpy()[is_first] for name in self._columns}
         weight = scale * table["weight"].to_numpy()[is_first].astype(float)
         return Events(columns, weight, self._region_factors(sample, variation, is_first)), is_first
+
+    def data(self, sample: str) -> Events:
+        """The events of a sample of data. Each counts once: no weight of a generator or of the analysis applies."""
+        if self._run.outline.tags_by_flavour or self._settings.fit.b_tagging_efficiency != 1:
+            raise ColourtagError(
+                f"the data '{sample}' cannot be b-tagged by a weight, as the simulation is. Tag both with a cut, and "
+                "set [fit] b_tagging_efficiency = 1."
+            )
+        events, is_first = self._events(sample, NOMINAL, scale=1)
+        shares = self._shares(sample, [region.name for region in self._run.outline.regions])
+        factors = np.ones((1, len(is_first))) if shares is None else shares
+        return Events(events.columns, np.ones(is_first.sum()), sparse.csc_array(factors[:, is_first]))
+
+    def _shares(self, sample: str, regions: Sequence[str]) -> np.ndarray | None:
+        """Each jet's share in each region. It is None without regions, and for run folders before format 3."""
+        columns = [table_columns.of_region(name) for name in regions]
+        if not columns or not set(columns) <= set(self._stored):
+            return None
+        table = self._run.table(sample, self._level, columns)
+        return np.array([table[name].to_numpy() for name in columns], float)
+
+    def require_disjoint(self, sample: str, regions: Sequence[str]) -> None:
+        """Refuse regions in which an event of a sample would count more than once."""
+        shares = self._shares(sample, regions)
+        if shares is None:
+            return
+        counts_twice = shares.sum(axis=0) > 1 + SHARE_TOLERANCE
+        if counts_twice.any():
+            of_first = shares[:, counts_twice.argmax()]
+            sharing = " and ".join(f"'{name}'" for name, share in zip(regions, of_first, strict=True) if share > 0)
+            raise ColourtagError(
+                f"the regions {sharing} share events of '{sample}', which would count twice. Make them exclude each "
+                "other, or choose among them with [fit] regions."
+            )
 
     def _region_factors(self, sample: str, variation: str, is_first: np.ndarray) -> sparse.csc_array:
         factors = self._run.region_factors(sample, self._level, variation)

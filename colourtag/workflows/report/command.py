@@ -14,7 +14,6 @@ from colourtag.plots.distributions import Variable
 from colourtag.plots.style import plot_style
 from colourtag.processors.storage.ownership import derived_from
 from colourtag.processors.storage.run_folder import Run
-from colourtag.workflows.fit.axes import histogram_edges
 from colourtag.workflows.fit.saving import save_table
 from colourtag.workflows.report import cards, tables
 from colourtag.workflows.report.findings import findings, is_the_papers
@@ -114,7 +113,7 @@ def _add_regions(page: Page) -> None:
     signals = [name for name, process in last.processes.items() if process.is_signal]
     column_labels = labels.columns(run)
     for name in drawn:
-        panels = last.panels(name, histogram_edges(histogrammed[name]))
+        panels = last.panels(name, histogrammed[name].axis().edges)
         colours = stacks.colours((panel.stack for panel in panels), signals)
         figure = stacks.stacked(panels, column_labels[name], colours, f"{run.levels[-1].capitalize()} level")
         page.figure(f"regions_{name}", figure, f"The events {_expected_at(run)} in each region, in {name}.")
@@ -166,10 +165,9 @@ def _add_distributions(page: Page, readers: list[LevelReader]) -> None:
 
     def variable(name: str) -> Variable:
         """Uneven bins were chosen for a reason, so they are kept."""
-        edges = histogram_edges(histogrammed[name]) if name in histogrammed else None
-        is_uneven = edges is not None and not np.allclose(np.diff(edges), edges[1] - edges[0])
+        edges = histogrammed[name].edges if name in histogrammed else ()
         label = column_labels.get(name, labels.plain(name))
-        return Variable(name, label, edges if is_uneven else None, per_event=name in run.outline.event_columns)
+        return Variable(name, label, np.array(edges) if edges else None, per_event=name in run.outline.event_columns)
 
     of_events = [name for name in run.outline.event_columns if name in histogrammed]
     own = [name for name in run.info["observables"] if name not in of_events]

@@ -23,11 +23,12 @@ def search(tmp_path_factory):
     )
     events = read_events(PAPER / "zbb.root", 0, 1600)
     halves = [{name: array[start::2] for name, array in events.items()} for start in (0, 1)]
-    halves[1]["Event"] = ak.zip({"Weight": ak.ones_like(halves[1]["Event"].Weight)})
+    del halves[1]["Particle"]  # data have no generator record
     samples["zbb"]["files"] = [write_events(folder / "simulated.root", halves[0])]
-    samples["zbb"]["metadata"]["cross_section_pb"] = 800 / 139e3 / 0.49
+    samples["zbb"]["metadata"]["cross_section_pb"] = 800 / 139e3
     samples["observed"] = {"files": [write_events(folder / "data.root", halves[1])], "metadata": {"role": "data"}}
-    return run(samples, folder / "run", level="reco")
+    config = {"labelling": {"method": "leading"}, "fit": {"b_tagging_efficiency": 1}}
+    return run(samples, folder / "run", config, level="reco")
 
 
 def counted(search, passing):
@@ -58,6 +59,8 @@ def test_unblinded_data_give_limits_and_p_values_at_each_mass(search):
 
 
 def test_data_are_blind_until_asked(search, no_figures):
+    with pytest.raises(ColourtagError, match="'observed' cannot be b-tagged by a weight"):
+        colourtag.fit(search, b_tagging_efficiency=0.7, **ON_TAU21)
     results = colourtag.fit(search, **ON_TAU21)
     assert results["blind"] == ["pass", "fail"] and "2 blind categories" in results["summary"]
     assert results["observed_significance"] is results["observed_limit"] is results["scan"]["global_p_value"] is None
