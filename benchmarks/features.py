@@ -1,7 +1,6 @@
 """What each interface and each command costs."""
 
 import argparse
-import json
 import warnings
 from pathlib import Path
 
@@ -113,16 +112,22 @@ def many_samples(options: argparse.Namespace, scratch: Path) -> None:
     seconds = {"from the last chunk to the finished folder": timing["seconds"] - timing["seconds_before_outputs"]}
     for bins in (15, 100):
         seconds[f"`fit`, {bins} bins"] = cpu_seconds(lambda _, bins=bins: colourtag.fit(finished, bins=bins), TINY)
-    seconds |= _one_fit_each_way(json.loads((finished.path / "fit" / "workspace.json").read_text()))
+    seconds |= _one_fit_each_way(finished)
     show("20 samples with 100 event weights", ["s"], {name: [f"{value:.2f}"] for name, value in seconds.items()})
 
 
-def _one_fit_each_way(specification: dict) -> dict[str, float]:
+def _one_fit_each_way(finished: colourtag.Run) -> dict[str, float]:
     import pyhf
 
     from colourtag.analysis.statistics.likelihood import Likelihood
+    from colourtag.analysis.statistics.model import asimov_counts
+    from colourtag.analysis.statistics.preparation import prepare
+    from colourtag.analysis.statistics.workspace import workspace as specification
+    from colourtag.workflows.fit.inputs import read_inputs
 
-    own, workspace = Likelihood(specification), pyhf.Workspace(specification)
+    fit_model = prepare(read_inputs(finished, finished.settings).inputs).model
+    own = Likelihood(fit_model)
+    workspace = pyhf.Workspace(specification(fit_model, asimov_counts(fit_model, 1)))
     model = workspace.model()
     ways: dict[str, Job] = {
         "one fit of that model without signal": lambda _: own.fit(own.observed, {0: 0}),

@@ -18,6 +18,7 @@ from colourtag.common.files import write_json
 from colourtag.processors.inputs import skims
 from colourtag.processors.inputs.record import B_HADRON, CHARM_HADRON, PIDS
 from colourtag.processors.inputs.skim_records import Served, SkimRecord, deciding_settings
+from colourtag.workflows.fit.axes import fitted_regions
 
 EVENTS = 9300  # that fit into 15 MB
 FEWEST = {"signal": 200, "background": 200, "other": 60}  # of a sample, by its role
@@ -32,7 +33,8 @@ def importance(run: colourtag.Run, sample: str, jets: ak.Array, cuts: list[float
     expected = (jets.weight * jets.tag_weight).to_numpy() * run.scale(sample)
     category = np.sum([jets[f"score_{fit.tagger}"].to_numpy() < cut for cut in cuts], axis=0)
     mass = jets[fit.mass].to_numpy()
-    in_range = (fit.mass_range[0] < mass) & (mass < fit.mass_range[1])
+    edges = fitted_regions(run, fit)[0].axis.edges
+    in_range = (edges[0] < mass) & (mass < edges[-1])
     is_pair = ((jets.flavour_a == 5) & (jets.flavour_b == 5)).to_numpy()
     gives_rate = is_pair & (run.samples[sample].process in dict(fit.b_pairs))
     factor = np.where(in_range, np.take(CATEGORY_FACTORS, category), BEYOND_FIT)

@@ -58,9 +58,9 @@ def observed_significance(likelihood: Likelihood, data: Data) -> Estimate:
     return estimate if best.strength > 0 else Estimate(0.0, 0.0)
 
 
-def expected_significance(likelihood: Likelihood) -> Estimate:
-    """The median significance if the signal strength is 1."""
-    data = likelihood.asimov(1)
+def expected_significance(likelihood: Likelihood, strength: float = 1.0) -> Estimate:
+    """The median significance if the signal has this strength."""
+    data = likelihood.asimov(strength)
     truth = likelihood.at(data.centres, data)
     return _root_with_error(likelihood, data, fit_at(likelihood, data, 0, truth), truth, is_asimov=True)
 

@@ -22,6 +22,7 @@ LARGEST_DEFICIT = 0.9  # the share of a bin's background that a negative signal 
 TOLERANCE = 1e-7  # the fall in the cost that the next step promises, below which a fit has converged
 KINK_TOLERANCE = 1.0  # the same, for a fit that no step improves. There is a kink where a bin's expectation reaches 0
 MOST_STEPS = 500
+SUFFICIENT_FALL = 0.3  # the share of its promise that a step must keep
 SHORTEST_STEP = 1e-6
 
 
@@ -189,7 +190,7 @@ class Likelihood:
                 break
             point = better
         if promised > KINK_TOLERANCE:
-            raise ColourtagError("the fit did not converge")
+            raise ColourtagError("the fit did not converge; the data may lie very far from the model")
         if lowest[STRENGTH] == highest[STRENGTH]:
             return point
         # Such a kink holds the signal strength, but the other parameters can still reach their best values.
@@ -232,10 +233,13 @@ class Likelihood:
         self, point: Point, data: Data, step: np.ndarray, promised: float, lowest: np.ndarray, highest: np.ndarray
     ) -> Point | None:
         """A point along the step with a clearly lower cost, or None if there is none."""
+        # Large pulls can take a bin below zero, where the slopes would no longer lead back to its events.
+        must_stay_positive = (data.counts > LEAST_EXPECTED) & (point.expected > 2 * LEAST_EXPECTED)
         length = 1.0
         while length > SHORTEST_STEP:
             trial = self.at(np.clip(point.values + length * step, lowest, highest), data)
-            if trial.cost < point.cost - 0.3 * length * promised:
+            is_allowed = np.all(trial.expected[must_stay_positive] > 2 * LEAST_EXPECTED)
+            if is_allowed and trial.cost < point.cost - SUFFICIENT_FALL * length * promised:
                 return trial
             length /= 2
         return None

@@ -6,12 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from colourtag.analysis.statistics.inference import expected_significance
-from colourtag.analysis.statistics.likelihood import Likelihood
+from colourtag.analysis.statistics.likelihood import STRENGTH, Likelihood
 from colourtag.analysis.statistics.metrics import Estimate
 from colourtag.analysis.statistics.model import Model
 from colourtag.common.errors import ColourtagError
 
 LARGEST_MC_COST = 0.5  # the share by which MC statistics may lower the significance
+TELLING_SIGNIFICANCES = (0.1, 5.0)  # between which that share is judged
 AIMED_VARIANCE = 0.2  # of the data's own; it lowers the significance by about a tenth
 
 
@@ -44,11 +45,23 @@ def sensitivity(model: Model, likelihood: Likelihood) -> Sensitivity:
             raise TooFewSimulatedEvents(f"the category '{name}' has no simulated background", _growth(neighbours))
 
     significance = expected_significance(likelihood)
-    without_mc = expected_significance(likelihood.without_mc_uncertainty()).value
-    cost = 1 - significance.value / without_mc if without_mc else 0.0
+    cost = _mc_cost(likelihood, significance.value)
     if cost > LARGEST_MC_COST:
         raise TooFewSimulatedEvents(f"MC statistics lower the significance by {cost:.0%}", _growth(model))
     return Sensitivity(significance, cost)
+
+
+def _mc_cost(likelihood: Likelihood, significance: float) -> float:
+    """A search may give its signal any cross section. So one far from the fit's reach is scaled into it first."""
+    without_mc = likelihood.without_mc_uncertainty()
+    if TELLING_SIGNIFICANCES[0] <= significance <= TELLING_SIGNIFICANCES[1]:
+        return 1 - significance / expected_significance(without_mc).value
+    background = likelihood.asimov(0)
+    error = likelihood.strength_error(likelihood.at(background.centres, background))
+    strength = float(np.clip(1, *(error * np.array(TELLING_SIGNIFICANCES))))
+    strength = min(strength, float(likelihood.parameters.highest[STRENGTH]))
+    ideal = expected_significance(without_mc, strength).value
+    return 1 - expected_significance(likelihood, strength).value / ideal if ideal else 0.0
 
 
 def _growth(model: Model) -> dict[str, float]:

@@ -25,6 +25,7 @@ HIGHEST_ORDERS = (5, 3)  # that the F-test tries: in the fitted column, and in t
 ORDER_STEPS = ((1, 0), (0, 1), (2, 0), (0, 2))  # a step of two finds a curvature where there is no slope
 F_TEST_P_VALUE = 0.05
 HIGHEST_COEFFICIENT = 1000.0  # in units of the mean ratio of passing to failing events
+LEAST_COEFFICIENT = 1e-3  # as a nominal value: data with no passing event must not leave a background of zero
 FEWEST_FAILING_EVENTS = 0.1  # an empty bin starts from this, so that its free parameter has something to scale
 Order = tuple[int, int]
 
@@ -207,7 +208,7 @@ class DataDriven:
                 if not basis.any():
                     continue
                 name = f"{pair.polynomial}_{i}_{j}"
-                coefficient = Factor(name, values.get(name, 1.0), HIGHEST_COEFFICIENT)
+                coefficient = Factor(name, max(values.get(name, 1.0), LEAST_COEFFICIENT), HIGHEST_COEFFICIENT)
                 term = self._template(pair.passing, self._mean_ratio[pair.polynomial] * basis * failing.nominal, pair)
                 templates[pair.passing][f"{self._process}_{name}"] = term._replace(factor=coefficient)
         return templates

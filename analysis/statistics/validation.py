@@ -115,6 +115,8 @@ class Validation:
 
     def bins(self) -> Iterator[Check]:
         """Noise looks like information, the more so the finer the bins are."""
+        if self._inputs.from_data and self._prepared.data and not self._data:
+            return  # the background comes from histograms, which cannot be binned anew
         changes: dict[str, Callable[[Axis], Axis]] = {
             "finer bins": lambda axis: axis.divided(BIN_FACTOR),
             "coarser bins": lambda axis: axis.merged(BIN_FACTOR),

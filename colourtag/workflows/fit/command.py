@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from colourtag.analysis.settings import Settings
@@ -16,7 +15,7 @@ from colourtag.analysis.statistics.scan import scan
 from colourtag.analysis.statistics.sensitivity import TooFewSimulatedEvents
 from colourtag.analysis.statistics.validation import Validation
 from colourtag.common.errors import ColourtagError
-from colourtag.common.files import PathLike
+from colourtag.common.files import PathLike, user_path
 from colourtag.plots import labels
 from colourtag.processors.configuration import Config
 from colourtag.processors.storage.ownership import derived_from
@@ -68,7 +67,7 @@ def fit(
     with _naming(run):
         read = read_inputs(run, settings)
         data_events = DataEvents(read.data, is_blind=not unblind) if read.data and data is None else None
-        prepared = prepare(read.inputs, data_events if data is None else partial(read_histograms, Path(data)))
+        prepared = prepare(read.inputs, data_events if data is None else partial(read_histograms, user_path(data)))
         fitted = measure(prepared, injected, read.cross_check)
         comparison = compare(prepared, read.taggers, data_events, settings.normalisation.luminosity_fb)
 
@@ -80,6 +79,7 @@ def fit(
     before = stacks.before_fit(model, fitted.likelihood)
     after = stacks.after_fit(model, fitted.likelihood, fitted.best)
     cuts = read.inputs.cuts
+    data_name = " and ".join(run.with_role("data")) if data is None else str(data)
     results = FitResults(
         settings=settings.fit.model_dump(mode="json"),
         systematics=settings.systematics.model_dump(mode="json"),
@@ -88,7 +88,7 @@ def fit(
         selection=summary.cuts_in_words(settings.fit.tagger, cuts),
         conditions=labels.conditions(run),
         scope=_scope(run, settings, read),
-        data=" and ".join(run.with_role("data")) or None if data is None else str(data),
+        data=data_name or None,
         blind=[name for name in model if data_events and name not in prepared.data],
         injected=None if prepared.is_observed else injected,
         signals=_signal_yields(prepared),

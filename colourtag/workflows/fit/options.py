@@ -1,13 +1,16 @@
 """The settings of a fit: the run's, changed by a file and then by the options."""
 
+import os
 from collections.abc import Mapping
+from pathlib import Path
 
 from colourtag.analysis.settings import Settings, differences
 from colourtag.analysis.statistics.comparison import NO_TAGGER
 from colourtag.common.errors import ColourtagError
-from colourtag.common.files import PathLike
+from colourtag.common.files import PathLike, user_path
+from colourtag.common.typed_files import read_toml
 from colourtag.common.validation import validated
-from colourtag.processors.configuration import Config, load_settings
+from colourtag.processors.configuration import Config, load_analysis, load_settings
 from colourtag.processors.storage.run_folder import Run
 from colourtag.workflows.fit.axes import JET_MASSES
 
@@ -48,10 +51,25 @@ def fit_settings(run: Run, config: Config, luminosity: float | None, choices: Ma
         sections["normalisation"]["luminosity_fb"] = luminosity
 
     settings = validated(Settings, sections, "options")
-    changes = differences(run.settings.flat(), settings.flat())
+    changes = differences(run.settings.flat(), settings.flat()) + _changed_parameters(run, config)
     if settled := [change for change in changes if not change.startswith(OPEN_SETTINGS)]:
         raise ColourtagError(f"{run.path}: was made with {settled[0]}; a fit cannot change that")
     return settings
+
+
+def _changed_parameters(run: Run, config: Config) -> list[str]:
+    """In words, the parameters of the run's analysis to which a TOML file or a dictionary gives other values."""
+    given = config
+    if isinstance(config, str | os.PathLike) and Path(config).suffix.lower() == ".toml":
+        given = read_toml(user_path(config))
+    if not isinstance(given, Mapping):
+        return []
+    changes = []
+    for section, values in load_analysis(config).parameters.items():
+        of_run = run.info["parameters"].get(section, {})
+        for key in given.get(section, ()):
+            changes += differences({f"{section}.{key}": of_run.get(key)}, {f"{section}.{key}": values[key]})
+    return changes
 
 
 def _overridden(earlier: Mapping[str, object], later: Mapping[str, object]) -> dict[str, object]:

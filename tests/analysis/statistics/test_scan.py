@@ -3,10 +3,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from scipy.stats import norm
-from toy_models import AXIS, falling, inputs, process
+from toy_models import AXIS, falling, inputs, peak_on_background, process, with_process
 
 from colourtag.analysis.statistics import inference, toys
 from colourtag.analysis.statistics.likelihood import Likelihood
+from colourtag.analysis.statistics.measurement import measure
 from colourtag.analysis.statistics.model import asimov_counts
 from colourtag.analysis.statistics.preparation import prepare
 from colourtag.analysis.statistics.scan import global_log_p_value, scan, significance_correlation
@@ -55,3 +56,15 @@ def test_global_p_values_of_independent_and_of_equal_tests(significance):
     independent = np.exp(global_log_p_value(significance, np.eye(10)))
     assert independent == pytest.approx(-np.expm1(10 * np.log1p(-local)), rel=0.02, abs=0)
     assert np.exp(global_log_p_value(significance, np.ones((10, 10)))) == pytest.approx(local, rel=0.02, abs=0)
+
+
+@pytest.mark.parametrize("factor", [1e-5, 1e4])
+def test_a_limit_does_not_depend_on_the_cross_section_that_the_signal_was_given(factor):
+    def limit_pb(cross_section):
+        fit_inputs = peak_on_background(0, regions=1)
+        samples = tuple(sample.scaled(cross_section) for sample in fit_inputs.processes["signal"].samples)
+        prepared = prepare(with_process(fit_inputs, "signal", samples=samples, mass=125.0))
+        assert measure(prepared, injected=1).measurement["signal_strength"] == pytest.approx(1)
+        return scan(prepared, {125.0: cross_section}, is_observed=False)["points"][0]["expected_limits_pb"]
+
+    assert limit_pb(factor) == pytest.approx(limit_pb(1), rel=0.005)

@@ -4,7 +4,7 @@ import numpy as np
 import pyhf
 import pytest
 import rhalphalib
-from toy_models import AXIS, ONE_CUT, events, falling, in_pyhf, inputs, process, pyhf_significance
+from toy_models import AXIS, ONE_CUT, events, falling, in_pyhf, inputs, process, pyhf_significance, with_process
 
 from colourtag import ColourtagError
 from colourtag.analysis.statistics import inference
@@ -160,3 +160,17 @@ def test_pairs_of_regions_can_stand_for_pass_and_fail():
 def test_wrong_settings(settings, message):
     with pytest.raises(ColourtagError, match=message):
         prepare(search(**settings), data(0))
+
+
+def test_data_with_no_passing_event_exclude_three_signal_events():
+    def histograms(model):
+        return {name: np.full(15, 4.0 * name.startswith("fail")) for name in model}
+
+    fit_inputs = search(order=(0, 0))
+    signal = process("signal", np.random.default_rng(0).normal(125, 8, 600), 0.01, 1, np.arange(600) % 3, 3)
+    fit_inputs = with_process(fit_inputs, "signal", samples=signal.samples)
+    result = measure(
+        prepare(replace(fit_inputs, settings=fit_inputs.settings.model_copy(update={"toys": 200})), histograms), 1
+    )
+    assert result.measurement["method"] == "toys"
+    assert 6 * result.measurement["observed_limit"] == pytest.approx(3, rel=0.15)

@@ -44,3 +44,9 @@ def test_it_is_fitted_and_reported(tmp_path):
     assert {"b_tagging", "energy_scale", "mass_resolution"} <= {impact["name"] for impact in results["ranking"]}
     html = colourtag.report(folder).read_text()
     assert "1_lepton_250_top_control" in html and "regions_vector_pt.png" in html and "event_observables.png" in html
+
+
+def test_a_fit_cannot_change_its_channels():
+    config = {"base": "vh", "channels": {"use": ["0_leptons", "1_lepton", "2_leptons"], "max_delta_y": 1.0}}
+    with pytest.raises(colourtag.ColourtagError, match="channels.max_delta_y = 1.4, not 1.0; a fit cannot change"):
+        colourtag.fit(RELEASED, config=config)
