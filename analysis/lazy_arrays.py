@@ -108,11 +108,22 @@ class Layout:
         self.form = _record(_field_forms(types), "ColourtagEvents" if of_events else None)
         self._buffers = [key.rpartition("-")[::2] for key in self.form.expected_from_buffers()]
 
-    def array(self, length: int, read: Reader, metadata: Callable[[], Mapping[str, Any]] | None = None) -> ak.Array:
-        """An array of this `length`, which calls `read` for each path the first time that it needs its values."""
+    def array(
+        self,
+        length: int,
+        read: Reader,
+        metadata: Callable[[], Mapping[str, Any]] | None = None,
+        remember: bool = True,
+    ) -> ak.Array:
+        """An array of this `length`, which calls `read` with a path when it needs those values.
+
+        It keeps them for the next time if told to `remember`. `metadata` gives those of the events' sample.
+        """
         buffers = {f"{path}-{kind}": functools.partial(self._buffer, read, path, kind) for path, kind in self._buffers}
         attrs = {"@metadata": metadata} if metadata else None
-        return ak.from_buffers(self.form, length, buffers, behavior=BEHAVIOR, attrs=attrs)
+        return ak.from_buffers(
+            self.form, length, buffers, behavior=BEHAVIOR, attrs=attrs, enable_virtualarray_caching=remember
+        )
 
     def _buffer(self, read: Reader, path: str, kind: str) -> np.ndarray:
         column = read(path)

@@ -42,12 +42,29 @@ def interfaces(options: argparse.Namespace, scratch: Path) -> None:
         ),
         "`lazy_jets`": lambda path: colourtag.lazy_jets(path, **choices).compute(scheduler="synchronous"),
     }
-    found = per_event(jobs, [options.background, options.signal], options.repeats)
-    rows = {
-        name: [f"{t:.0f} ({t / base:.2f}×)" for t, base in zip(times, found["`run`"], strict=True)]
-        for name, times in found.items()
+    _show_beside_first("CPU µs an event through each interface, reco level", jobs, options)
+
+
+def own_analyses(options: argparse.Namespace, scratch: Path) -> None:
+    """With all taggers. The last analysis keeps about a tenth of the events, before any is clustered."""
+    one_in_ten = colourtag.Cut("missing_phi", lambda events: abs(events.missing_et.phi) < np.pi / 10)
+    configs = {
+        "default": "default",
+        "ten cuts, four regions and ten observables": Path(__file__).with_name("long_analysis.py"),
+        "a first cut that drops 90% of the events": colourtag.Analysis(cuts=[one_in_ten]),
     }
-    show("CPU µs an event through each interface, reco level", ["background", "signal"], rows)
+    jobs = {name: in_this_process(config=config, models="shipped") for name, config in configs.items()}
+    _show_beside_first("CPU µs an event under users' analyses, reco level", jobs, options)
+
+
+def _show_beside_first(title: str, jobs: dict[str, Job], options: argparse.Namespace) -> None:
+    times = per_event(jobs, [options.background, options.signal], options.repeats)
+    first = next(iter(times.values()))
+    rows = {
+        name: [f"{time:.0f} ({time / base:.2f}×)" for time, base in zip(of_job, first, strict=True)]
+        for name, of_job in times.items()
+    }
+    show(title, ["background", "signal"], rows)
 
 
 def taggers(options: argparse.Namespace, scratch: Path) -> None:

@@ -10,12 +10,24 @@ from pathlib import Path
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
-from features import commands, interfaces, many_samples, taggers  # noqa: E402
+from features import commands, interfaces, many_samples, own_analyses, taggers  # noqa: E402
 from growth import client, scaling  # noqa: E402
 from rivals import against_reference, one_file, pileup, vh  # noqa: E402
 from timing import TINY, in_this_process  # noqa: E402
 
-PARTS = (against_reference, vh, pileup, one_file, interfaces, taggers, commands, many_samples, scaling, client)
+PARTS = (
+    against_reference,
+    vh,
+    pileup,
+    one_file,
+    interfaces,
+    own_analyses,
+    taggers,
+    commands,
+    many_samples,
+    scaling,
+    client,
+)
 
 
 def main() -> None:

@@ -1,5 +1,7 @@
 """The built-in columns of a jet table. Each file declares some; docs/outputs.md describes them."""
 
+import functools
+
 from colourtag.analysis.observables import (
     b_tagging,
     basics,
@@ -19,6 +21,7 @@ COLOUR_SENSITIVE = ("t_par_a", "t_perp_a", "theta_a", "t_par_b", "t_perp_b", "th
 _FILES = (basics, colour_ring, d2, lund, b_tagging, n2, pull, rest_of_event, soft_drop, subjets, tau21)
 
 
+@functools.cache
 def observables() -> dict[str, BuiltIn]:
     """All of them, by name, in the order of the table."""
     return {column.name: column for file in _FILES for column in file.COLUMNS}

@@ -96,7 +96,7 @@ def is_in(name: str) -> Function:
 
 def higgs_jet(events: ak.Array, column: str) -> np.ndarray:
     """A column of each event's hardest selected jet."""
-    return events.jets[column][:, 0].to_numpy()
+    return events["jets", column][:, 0].to_numpy()
 
 
 def topology(events: ak.Array) -> np.ndarray:
@@ -115,15 +115,15 @@ def topology(events: ak.Array) -> np.ndarray:
 
 
 def top_control(events: ak.Array) -> np.ndarray:
-    return higgs_jet(events, "outside_tag_chance")
+    return events.other_b_tag.to_numpy()
 
 
 def high_purity(events: ak.Array) -> np.ndarray:
-    return (1 - top_control(events)) * (higgs_jet(events, "n_other_jets") == 0)
+    return (1 - events.other_b_tag.to_numpy()) * ~events.has_other_jets.to_numpy()
 
 
 def low_purity(events: ak.Array) -> np.ndarray:
-    return (1 - top_control(events)) * (higgs_jet(events, "n_other_jets") > 0)
+    return (1 - events.other_b_tag.to_numpy()) * events.has_other_jets.to_numpy()
 
 
 def signal(events: ak.Array) -> np.ndarray:
@@ -164,6 +164,8 @@ cuts = [
 event_observables = [
     ct.Observable("channel", channel, dtype="int8"),
     ct.Observable("vector_pt", vector_pt, bins=(100, 0, 2000), label="$p_T^V$ [GeV]"),
+    ct.Observable("other_b_tag", lambda events: higgs_jet(events, "outside_tag_chance")),
+    ct.Observable("has_other_jets", lambda events: higgs_jet(events, "n_other_jets") > 0, dtype="bool"),
 ]
 
 analysis = ct.Analysis(

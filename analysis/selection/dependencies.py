@@ -4,12 +4,13 @@ import warnings
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+import awkward as ak
 import numpy as np
 
 from colourtag.analysis import user_functions
 from colourtag.analysis.arrays import Column, Ragged
 from colourtag.analysis.definition import Observable, Part
-from colourtag.analysis.lazy_arrays import JETS, TEXT, Layout
+from colourtag.analysis.lazy_arrays import JETS, Layout
 from colourtag.analysis.observables.b_tagging import RATE_COLUMNS
 from colourtag.analysis.resolved import ResolvedAnalysis
 from colourtag.common.errors import ColourtagError
@@ -34,12 +35,27 @@ class Dependencies(NamedTuple):
 
 class _Tracer:
     def __init__(self, analysis: ResolvedAnalysis, event_layout: Layout | None, jet_layout: Layout) -> None:
-        self.event_layout = event_layout
-        self.jet_layout = jet_layout
         self.observables: dict[str, Observable] = {item.name: item for item in analysis.event_observables}
         self.observables |= {f"{JETS}.{item.name}": item for item in analysis.observables}
-        self.of_jets = (*analysis.observables, *analysis.taggers)
+        self.parts_of_jets = (*analysis.observables, *analysis.taggers)
+        self.no_events = self._empty(event_layout, "") if event_layout else None
+        self.no_jets = self._empty(jet_layout, f"{JETS}.")
+        self._paths: set[str] = set()  # that the function in hand has read
         self._reads: dict[tuple[int, str], Reads] = {}
+
+    def _empty(self, layout: Layout, prefix: str) -> ak.Array:
+        """An array that notes each path that is read, under the name that the path has in the events."""
+
+        def read(path: str) -> Column:
+            self._paths.add(prefix + path)
+            is_list = path == JETS or layout.types[path].is_list
+            return Ragged(np.zeros(1, np.int64), np.empty(0)) if is_list else np.empty(0)
+
+        def metadata() -> Mapping[str, Any]:
+            self._paths.add("metadata")
+            return {"dataset": ""}
+
+        return layout.array(0, read, metadata, remember=False)
 
     def reads(self, part: Part, role: str) -> Reads:
         key = (id(part), role)
@@ -49,25 +65,12 @@ class _Tracer:
         return self._reads[key]
 
     def _trace(self, part: Part, role: str) -> Reads:
-        takes_jets = any(part is other for other in self.of_jets)
-        layout = self.jet_layout if takes_jets else self.event_layout
-        assert layout
-        paths: set[str] = set()
-
-        def read(path: str) -> Column:
-            paths.add(f"{JETS}.{path}" if takes_jets else path)
-            if path == JETS or layout.types[path].is_list:
-                return Ragged(np.zeros(1, np.int64), np.empty(0, np.uint8 if layout.types.get(path) == TEXT else float))
-            return np.empty(0)
-
-        def metadata() -> Mapping[str, Any]:
-            paths.add("metadata")
-            return {"dataset": ""}
-
+        takes_jets = any(part is other for other in self.parts_of_jets)
+        paths = self._paths = set()
         is_complete = True
         try:
             with warnings.catch_warnings(action="ignore"):
-                result = user_functions.call(part, role, layout.array(0, read, metadata))
+                result = user_functions.call(part, role, self.no_jets if takes_jets else self.no_events)
                 np.asarray(result)  # a field that is returned as it is has not been read yet
         except user_functions.MissingFieldError:
             raise

@@ -1,6 +1,5 @@
 """Writing files whole or not at all."""
 
-import json
 import os
 import shutil
 import uuid
@@ -42,8 +41,10 @@ def whole(path: Path) -> Iterator[Path]:
 
 
 def write_json(path: Path, content: Any) -> None:
+    import pydantic_core  # not needed for --help
+
     with whole(path) as partial:
-        partial.write_text(json.dumps(content, indent=1, ensure_ascii=False) + "\n", encoding="utf-8")
+        partial.write_bytes(pydantic_core.to_json(content, indent=1) + b"\n")  # json's own indenting is slow
 
 
 def remove_files(folder: Path, names: Iterable[str]) -> None:

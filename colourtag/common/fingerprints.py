@@ -71,7 +71,9 @@ class _Walk:
         self._visited: dict[int, object] = {}
 
     def pieces(self, value: object) -> Iterator[bytes]:
-        if isinstance(value, set | frozenset):
+        if type(value) in (str, bytes, int, float, bool, type(None)):
+            yield repr(value).encode()
+        elif isinstance(value, set | frozenset):
             yield repr(sorted(map(repr, value))).encode()  # their order differs between processes
         elif isinstance(value, ModuleType):
             yield from self._of_module(value.__name__)
@@ -171,21 +173,23 @@ def _nested(code: CodeType) -> Iterator[CodeType]:
             yield from _nested(constant)
 
 
-def _names(code: CodeType) -> Iterator[str]:
+@functools.lru_cache(maxsize=1024)
+def _names(code: CodeType) -> list[str]:
     """The global names that some code reads."""
-    for inner in _nested(code):
-        for instruction in dis.get_instructions(inner):
-            if instruction.opname in ("LOAD_GLOBAL", "LOAD_NAME"):
-                yield instruction.argval
+    instructions = [instruction for inner in _nested(code) for instruction in dis.get_instructions(inner)]
+    return [instruction.argval for instruction in instructions if instruction.opname in ("LOAD_GLOBAL", "LOAD_NAME")]
 
 
-def _imports(code: CodeType) -> Iterator[str]:
+@functools.lru_cache(maxsize=1024)
+def _imports(code: CodeType) -> list[str]:
     """The modules that some code may import as it runs."""
+    modules = []
     for inner in _nested(code):
-        module = ""
+        imported = ""
         for instruction in dis.get_instructions(inner):
             if instruction.opname == "IMPORT_NAME":
-                module = instruction.argval
-                yield module
+                imported = instruction.argval
+                modules.append(imported)
             elif instruction.opname == "IMPORT_FROM":
-                yield f"{module}.{instruction.argval}"
+                modules.append(f"{imported}.{instruction.argval}")
+    return modules
