@@ -12,6 +12,7 @@ from colourtag.common import user_code
 # The names that colourtag gives to rows of the cutflow, and to the fields of events.
 STEPS = ("all", "preselection", "jet_pt", "jet_rapidity", "two_subjets", "two_b_subjets", "b_tagging", "region")
 EVENT_FIELDS = ("jets", "small_jets", "leptons", "photons", "missing_et", "metadata", "expected_events")
+MOST_CUTS = 56  # Coffea's PackedSelection holds 64 steps, with ours
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,8 @@ class ResolvedAnalysis:
         replaceable = {"energy_scale", "track_loss"} - set(systematics.variations)
         nuisances = {*Systematics.model_fields, "event_weights", "nominal"} - replaceable
 
+        if len(self.cuts) > MOST_CUTS:
+            raise self.cuts[MOST_CUTS].error(f"an analysis can have at most {MOST_CUTS} cuts; join some with &")
         require_distinct([*self.cuts, *self.weights], steps)
         require_distinct([*self.observables, *self.event_observables])
         require_distinct(self.event_observables, EVENT_FIELDS)

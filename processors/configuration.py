@@ -81,7 +81,8 @@ class _Layers:
 
     def _add_named(self, name: str, folder: Path) -> None:
         preset = PRESETS.get(name.strip().lower())
-        path = preset or folder / user_path(name)
+        beside = folder / user_path(name)
+        path = preset or (beside if beside.exists() else user_path(name))  # a notebook has no folder of its own
         if not (path.suffix or path.exists()):
             cause = f"there is no analysis '{name.strip().lower()}'; {suggestion(name, PRESETS)}"
             raise ColourtagError(f"{self.source or name}: {cause}")

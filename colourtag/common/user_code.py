@@ -41,6 +41,11 @@ def run_file(path: Path, has_helpers: bool = True) -> dict[str, Any]:
         raise ColourtagError(f"{place}: {type(error).__name__}: {error}") from error
     finally:
         sys.dont_write_bytecode = not writes_bytecode
+        if has_helpers:
+            # From now on a user's hist.py, say, must not hide the library. Functions can still import their helpers.
+            sys.path.remove(str(path.parent))
+            if str(path.parent) not in sys.path:
+                sys.path.append(str(path.parent))
         _helpers.update(name for name in sys.modules.keys() - modules_before if _lies_in(name, path.parent))
 
 
@@ -49,8 +54,6 @@ def _look_for_helpers_in(folder: Path) -> None:
     for name in _helpers:
         sys.modules.pop(name, None)
     _helpers.clear()
-    if str(folder) in sys.path:
-        sys.path.remove(str(folder))
     sys.path.insert(0, str(folder))
     importlib.invalidate_caches()
 

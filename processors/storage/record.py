@@ -24,6 +24,7 @@ class Sums(TypedDict):
 
 class FileRecord(Sums):
     path: str
+    tree: str
     uuid: str
     content: str  # a hash that a copy of the file shares
     entries: int

@@ -44,7 +44,7 @@ class StoredEvents:
     def __init__(self, table: pa.Table, outline: AnalysisOutline, needs: Needs, files: list[FileRecord]) -> None:
         self.table = table
         self.needs = needs
-        self.uuids = {file["path"]: file["uuid"] for file in files}
+        self.files = {file["path"]: file for file in files}
         self.first_jets = np.flatnonzero(table_columns.is_first_of_event(table))
         self._from_files: dict[str, Column] = {}
 
@@ -114,8 +114,8 @@ class StoredEvents:
         all_entries = self.table["entry"].to_numpy()[self.first_jets]
         for path in dict.fromkeys(paths):
             entries = all_entries[paths == path]
-            with closing(DelphesFile(path, settings.input.tree)) as file:
-                if file.uuid != self.uuids[path]:
+            with closing(DelphesFile(path, self.files[path].get("tree", settings.input.tree))) as file:
+                if file.uuid != self.files[path]["uuid"]:
                     raise BadFileError(f"{path}: has changed since the run")
                 for batch in file.batches(int(entries[0]), int(entries[-1]) + 1, self.needs):
                     _, events = delphes.read(batch, self.needs)

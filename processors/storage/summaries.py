@@ -77,8 +77,15 @@ def _sums(counts: Output) -> Sums:
 
 def file_record(state: FileState, uuid: str, counts: Output) -> FileRecord:
     assert state.source and state.entries is not None
-    content = state.source.stamp.content
-    return {"path": state.file.path, "uuid": uuid, "content": content, "entries": state.entries, **_sums(counts)}
+    path, tree, stamp, _ = state.source
+    return {
+        "path": path,
+        "tree": tree,
+        "uuid": uuid,
+        "content": stamp.content,
+        "entries": state.entries,
+        **_sums(counts),
+    }
 
 
 def sample_record(sample: Sample, files: list[FileRecord], counts: Output) -> SampleRecord:
