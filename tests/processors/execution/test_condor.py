@@ -13,7 +13,7 @@ import time
 from pathlib import Path
 
 import pytest
-from support import COMMAND, PAPER, ROOT, assert_same_run, command, run, split_file
+from support import COMMAND, DATA, FAULTS, PAPER, ROOT, assert_same_run, command, run, split_file
 
 import colourtag
 from colourtag.common.typed_files import read_toml
@@ -84,6 +84,16 @@ def test_a_run_survives_a_removed_worker(inputs, tmp_path, packed, spool):
     wait_until(lambda: not jobs("true"), 60)
     assert not list(output.rglob("*.pem"))
     assert_same_run(colourtag.Run(output), run(inputs, tmp_path / "local", models="shipped"))
+
+
+@needs_pool
+@pytest.mark.condor
+def test_an_analysis_travels_with_its_helper_module(tmp_path):
+    write_settings(tmp_path, "")
+    source, analysis = FAULTS / "hh_four_b.root", DATA / "analyses" / "hh.py"
+    done = command("run", source, "-o", "out", "--condor", "condor.toml", "--config", analysis, cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    assert_same_run(colourtag.Run(tmp_path / "out"), run(source, tmp_path / "local", analysis, models="shipped"))
 
 
 @needs_pool
