@@ -26,6 +26,8 @@ def chosen_levels(level: str) -> tuple[Level, ...]:
 class Section(Strict, frozen=True):
     @classmethod
     def misplaced(cls, key: str) -> str | None:
+        if key.removesuffix("s") in cls.model_fields:
+            return None  # it is a misspelling of a key that is here, as [jets] is of [jet]
         homes = [f"[{name}]" for name, section in Settings() if key in type(section).model_fields]
         return f"it belongs under {' or '.join(homes)}" if homes else None
 

@@ -19,11 +19,11 @@ from colourtag.processors.execution.local_cluster import LocalCluster
 
 
 def arguments(folder, body):
-    """A run of four chunks on two workers, which do `body` for each chunk's jets."""
+    """A run of four chunks on two workers, which do `body` for each chunk's jets. The client's trial does not."""
     (folder / "s.toml").write_text("[input]\nchunk_size = 8")
     (folder / "probe.py").write_text(
-        "import os, pathlib, sys, time, colourtag\n"
-        f"def probe(jets):\n    {body}\n    return jets.mbb\n"
+        "import os, pathlib, sys, time, colourtag\nCLIENT = os.getpid()\n"
+        f"def probe(jets):\n    if os.getpid() != CLIENT:\n        {body}\n    return jets.mbb\n"
         "column = colourtag.Observable('probe', probe, (1, 0, 1))"
     )
     choices = ["--models", "none", "--config", "s.toml", "--observables", "probe.py"]
@@ -70,7 +70,7 @@ def test_a_dead_worker_is_replaced(stock, tmp_path):
     ("body", "message"),
     [
         pytest.param("os._exit(1)", "stock_zh.root: every worker that took it died", marks=pytest.mark.slow),
-        ("1 / 0", "'probe' failed: ZeroDivisionError"),
+        ("1 / 0", "probe.py, line 5: observable 'probe': ZeroDivisionError"),
     ],
 )
 def test_a_lasting_fault_ends_the_run(tmp_path, body, message):

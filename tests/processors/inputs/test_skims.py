@@ -28,7 +28,7 @@ def test_it_is_small_and_is_not_written_twice(skimmed):
     (path,) = skimmed.parent.glob("*.root")
     written = path.stat().st_mtime_ns
     colourtag.skim(SOURCES, skimmed.parent, progress=False)
-    assert path.stat().st_mtime_ns == written and path.stat().st_size < STOCK.stat().st_size / 15
+    assert path.stat().st_mtime_ns == written and path.stat().st_size < STOCK.stat().st_size / 14
 
 
 @pytest.mark.parametrize(

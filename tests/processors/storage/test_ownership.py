@@ -31,8 +31,8 @@ def test_a_finished_run_is_not_rewritten_and_holds_its_jets_once(files, tmp_path
 
 def test_old_results_stay_when_a_repeat_fails(files, tmp_path):
     before = contents(run(files, tmp_path / "out").path)
-    typo = colourtag.Observable("typo", lambda jets: jets.mb, (1, 0, 1))
-    with pytest.raises(ColourtagError, match="'typo' failed"):
+    typo = colourtag.Observable("typo", lambda jets: jets.mbb if jets.file[0] == files[0] else jets.mb, (1, 0, 1))
+    with pytest.raises(ColourtagError, match="'typo': there is no field 'mb'"):
         run(files, tmp_path / "out", observables=[typo], overwrite=True)
     Path(files[1]).write_bytes(b"root")
     with pytest.raises(ColourtagError, match="part_0001.root"):
