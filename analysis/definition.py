@@ -36,6 +36,8 @@ class Part:
     kind: ClassVar[str]
     name: str
     defined_at: tuple[str, int] = field(default_factory=_caller, init=False, repr=False, compare=False)
+    # Where each function starts. A function that has been sent to a worker no longer knows its file.
+    functions_at: dict[str, tuple[str, int]] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         if not isinstance(self.name, str):
@@ -47,6 +49,8 @@ class Part:
         for role, function in self.functions().items():
             if not callable(function):
                 raise self.error(f"`{role}` must be a function, not {function!r:.40}. Pass it without calling it")
+            code = getattr(function, "__code__", None)
+            self.functions_at[role] = (code.co_filename, code.co_firstlineno) if code else self.defined_at
 
     def functions(self) -> dict[str, Function]:
         """The user's functions, by the arguments that they were given as."""

@@ -21,15 +21,21 @@ class MissingFieldError(ColourtagError):
     """A function reads a field that its array does not have."""
 
 
-def _first_line(part: Part, role: str) -> tuple[str, int]:
-    code = getattr(part.functions()[role], "__code__", None)
-    return (code.co_filename, code.co_firstlineno) if code else part.defined_at
+def _place_of(error: Exception, part: Part, role: str) -> tuple[str, int]:
+    """The line of the user's file at which a function failed."""
+    file, first_line = part.functions_at[role]
+    _, *frames = traceback.extract_tb(error.__traceback__)  # the first is our call
+    in_own_file = [frame for frame in frames if frame.filename == file]
+    # On a worker the frames have lost their files, and only the first is sure to be the function's own.
+    is_plain_function = hasattr(part.functions()[role], "__code__")
+    own_frames = in_own_file or (frames[:1] if is_plain_function else [])
+    return file, (own_frames[-1].lineno or first_line) if own_frames else first_line
 
 
 def fault(part: Part, role: str, cause: str) -> ColourtagError:
     """An error in what the function `role` of a part gives. The role is its argument's name, such as "up"."""
     prefix = "" if role == "function" else f"`{role}`: "
-    return part.error(prefix + cause, _first_line(part, role))
+    return part.error(prefix + cause, part.functions_at[role])
 
 
 def call(part: Part, role: str, argument: Any) -> Any:
@@ -40,9 +46,7 @@ def call(part: Part, role: str, argument: Any) -> Any:
     except (ColourtagError, MemoryError):
         raise
     except Exception as error:
-        own_files = (_first_line(part, role)[0], part.defined_at[0])
-        frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename in own_files]
-        place = (frames[-1].filename, frames[-1].lineno or 0) if frames else _first_line(part, role)
+        place = _place_of(error, part, role)
         if missing := MISSING_FIELD.search(str(error)):
             raise MissingFieldError(str(part.error(_no_such_field(missing[1], argument), place))) from None
         cause = f"{type(error).__name__}: {' '.join(str(error).split()):.200}"
