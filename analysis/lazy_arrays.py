@@ -129,10 +129,13 @@ class Layout:
         column = read(path)
         if kind == "offsets":
             assert isinstance(column, Ragged)
-            return column.offsets.astype(np.int64, copy=False)
-        values = column.values if isinstance(column, Ragged) else column
-        dtype = "uint8" if self.types[path] == TEXT else self.types[path].dtype
-        return np.ascontiguousarray(values, dtype)
+            values, dtype = column.offsets, "int64"
+        else:
+            values = column.values if isinstance(column, Ragged) else column
+            dtype = "uint8" if self.types[path] == TEXT else self.types[path].dtype
+        buffer = np.ascontiguousarray(values, dtype).view()
+        buffer.flags.writeable = False  # other functions, and the jet table, get the same values
+        return buffer
 
 
 def vector_lists(offsets: np.ndarray, columns: Mapping[str, np.ndarray]) -> ak.Array:

@@ -40,6 +40,8 @@ def fault(part: Part, role: str, cause: str) -> ColourtagError:
 
 def call(part: Part, role: str, argument: Any) -> Any:
     """Call the function `role` of a part."""
+    if isinstance(argument, ak.Array):
+        argument = ak.Array(argument)  # a field that one function sets must not reach the next
     try:
         with np.errstate(all="ignore"):  # a value that is not finite matters only if it is returned
             return part.functions()[role](argument)

@@ -41,6 +41,7 @@ class Done(NamedTuple):
 class Failed(NamedTuple):
     chunk: Chunk
     message: str
+    is_unsuitable: bool  # the file is whole, but lacks something that the analysis needs
 
 
 @dataclass

@@ -5,7 +5,7 @@ import threading
 import time
 
 from colourtag.analysis.systematics import NOMINAL
-from colourtag.common.errors import BadFileError
+from colourtag.common.errors import BadFileError, UnsuitableError
 from colourtag.models import tables
 from colourtag.processors.inputs.access import stamp
 from colourtag.processors.inputs.energies import collision_energy_tev
@@ -42,7 +42,7 @@ class Worker:
             return self._done(chunk)
         except BadFileError as error:
             self.close()
-            return Failed(chunk, str(error))
+            return Failed(chunk, str(error), isinstance(error, UnsuitableError))
 
     def _done(self, chunk: Chunk) -> Done:
         began = time.thread_time()

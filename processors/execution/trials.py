@@ -4,7 +4,7 @@ from colourtag.common.errors import BadFileError, UnsuitableError
 from colourtag.processors.execution.chunks import Worker
 from colourtag.processors.inputs import delphes
 from colourtag.processors.inputs.energies import collision_energy_tev, require_one_energy
-from colourtag.processors.workload import Chunk, Done, FileState, Workload
+from colourtag.processors.workload import Chunk, Failed, FileState, Workload
 
 TRIAL_EVENTS = 30
 # Tight cuts may leave none of the first events for the later functions to be tried on.
@@ -50,7 +50,9 @@ def try_functions(workload: Workload, worker: Worker) -> None:
         for state in reversed(_first_files(workload)):
             assert state.source
             result = worker(Chunk(state.source, 0, n_events))
-            if not isinstance(result, Done):
+            if isinstance(result, Failed):
+                if result.is_unsuitable:
+                    raise UnsuitableError(result.message)
                 continue
             last_steps = [list(cutflow.values())[-1] for cutflow in result.output["cutflow"].values()]
             some_passed |= all(step["raw"] for step in last_steps)

@@ -13,7 +13,7 @@ import uproot
 
 from colourtag.analysis.arrays import Ragged
 from colourtag.common import internals
-from colourtag.common.errors import BadFileError, blaming
+from colourtag.common.errors import BadFileError, UnsuitableError, blaming
 from colourtag.processors.inputs import trees
 from colourtag.processors.inputs.access import PARALLEL_REQUESTS, RetryingSource, remote_options
 from colourtag.processors.inputs.batches import Batch
@@ -81,8 +81,11 @@ class DelphesFile:
     def _reader(self, collection: str, leaf: str) -> trees.Reader:
         if (collection, leaf) not in self._readers:
             fetch = self._threads.map if is_remote(self.path) else map
-            with blaming(self.path, f"{collection}.{leaf} is not one number for each object"):
+            try:
                 self._readers[collection, leaf] = trees.reader_of(self._tree, self.catalogue[collection][leaf], fetch)
+            except (AttributeError, TypeError):
+                cause = "holds ROOT objects or references, and only leaves of numbers can be read"
+                raise UnsuitableError(f"{self.path}: {collection}.{leaf} {cause}") from None
         return self._readers[collection, leaf]
 
     def batch(self, start: int, stop: int) -> Batch:

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 import awkward as ak
 import numpy as np
@@ -26,7 +26,7 @@ class BasketReader:
         self.branch = branch
         self.fetch = fetch
         interpretation = getattr(branch.interpretation, "content", branch.interpretation)
-        self.stored_type = np.dtype(interpretation.from_dtype)
+        self.stored_type = np.dtype(interpretation.from_dtype).base
         self.first_entries = [int(entry) for entry in branch.entry_offsets]
         self.bytes_per_event = branch.member("fTotBytes") / max(branch.num_entries, 1)
         self.last_basket: dict[int, Any] = {}
@@ -102,7 +102,35 @@ class ClusterReader:
         return entries.take(np.arange(start - first, stop - first))
 
 
-Reader = BasketReader | ClusterReader
+class Element(NamedTuple):
+    """One place of a leaf that has several numbers for each object, as `Jet.Tau[5]` has."""
+
+    branch: uproot.TBranch
+    position: int
+    size: int
+
+
+class ElementReader:
+    def __init__(self, element: Element, fetch: Map) -> None:
+        self.element = element
+        self.whole = BasketReader(element.branch, fetch)
+        self.bytes_per_event = self.whole.bytes_per_event
+
+    def read(self, start: int, stop: int) -> Ragged:
+        offsets, values = self.whole.read(start, stop)
+        return Ragged(offsets // self.element.size, values[self.element.position :: self.element.size].copy())
+
+
+Reader = BasketReader | ClusterReader | ElementReader
+
+
+def _leaves_of(branch: uproot.TBranch) -> dict[str, Any]:
+    """By name. `Tau[5]` gives the five leaves `Tau_0` to `Tau_4`."""
+    leaf = split_name(branch.name)[1]
+    name, has_size, size = leaf.removesuffix("]").partition("[")
+    if not (has_size and size.isdigit()):
+        return {leaf: branch}
+    return {f"{name}_{position}": Element(branch, position, int(size)) for position in range(int(size))}
 
 
 def leaf_catalogue(tree: Any) -> dict[str, dict[str, Any]]:
@@ -116,14 +144,15 @@ def leaf_catalogue(tree: Any) -> dict[str, dict[str, Any]]:
 
     for top in tree.branches:
         if not top.branches:
-            collection, leaf = split_name(top.name)
-            catalogue.setdefault(collection, {})[leaf] = top
+            catalogue.setdefault(split_name(top.name)[0], {}).update(_leaves_of(top))
         # Older cards write a second branch under one name. The generator's record is the one that has a Status.
         elif "Status" not in catalogue.get(top.name, ()):
-            catalogue[top.name] = {split_name(branch.name)[1]: branch for branch in top.branches}
+            catalogue[top.name] = {name: leaf for branch in top.branches for name, leaf in _leaves_of(branch).items()}
     return catalogue
 
 
 def reader_of(tree: Any, entry: Any, fetch: Map) -> Reader:
     """`entry` is from the tree's `leaf_catalogue`. `fetch` maps a function over the numbers of some baskets."""
+    if isinstance(entry, Element):
+        return ElementReader(entry, fetch)
     return BasketReader(entry, fetch) if isinstance(tree, uproot.TTree) else ClusterReader(tree, entry)

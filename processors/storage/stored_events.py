@@ -1,7 +1,7 @@
 """The events of a finished run, put together again from its jet table.
 
 The table has all that the analysis used. Any other object, such as the photons of an analysis that never looked at
-them, is made from the input files when it is first read.
+them, is made from the input files when it is first read. If those are gone, or lack it, the events do not have it.
 """
 
 from collections import Counter
@@ -13,10 +13,10 @@ import awkward as ak
 import numpy as np
 import pyarrow as pa
 
-from colourtag.analysis.arrays import Column, Ragged, concatenated, take
+from colourtag.analysis.arrays import Column, Ragged, concatenated, offsets_from, take
 from colourtag.analysis.lazy_arrays import COMPONENTS, JETS, TEXT, ColumnType, Layout, vector_clashes
 from colourtag.analysis.objects.constituents import Shift
-from colourtag.analysis.objects.event_objects import OBJECT_TYPES, EventObjects
+from colourtag.analysis.objects.event_objects import DETECTOR_TAGS, OBJECT_TYPES, EventObjects
 from colourtag.analysis.objects.subjets import labels_of
 from colourtag.analysis.outline import AnalysisOutline
 from colourtag.analysis.selection.jet_columns import vector_component
@@ -62,8 +62,40 @@ class StoredEvents:
     def array(self, metadata: Mapping[str, Any]) -> ak.Array:
         types = {f"{JETS}.{name}": ColumnType() for name in ("pt", "eta", "phi", "mass")}
         types |= {f"{JETS}.{name}": self._type(column) for name, column in self.jet_columns.items()}
-        types |= {path: OBJECT_TYPES.get(path) or self._type(column) for path, column in self.columns.items()}
-        return Layout(types, of_events=True).array(len(self.first_jets), self._read, lambda: metadata)
+        stored = [path for path in self.columns if self._is_stored(path)]
+        in_files = [path for path in self._paths_in_files() if path not in stored]
+        types |= {path: OBJECT_TYPES.get(path) or self._type(self.columns[path]) for path in (*stored, *in_files)}
+        events = Layout(types, of_events=True).array(len(self.first_jets), self._read, lambda: metadata)
+
+        # Printing shows only values that have been read.
+        ak.materialize(events[JETS])
+        for path in stored:
+            ak.materialize(events[tuple(path.split("."))])
+        return events
+
+    def _is_stored(self, path: str) -> bool:
+        if path in table_columns.ALWAYS_ZERO:
+            path = f"{path.partition('.')[0]}.pt"
+        return self.columns[path] in self.table.column_names
+
+    def _open(self, path: str) -> DelphesFile:
+        return DelphesFile(path, self.files[path].get("tree", self.needs.settings.input.tree))  # format 2 has no tree
+
+    def _paths_in_files(self) -> list[str]:
+        """Those that the sample's first file can give."""
+        try:
+            with closing(self._open(next(iter(self.files)))) as file:
+                catalogue = file.catalogue
+        except BadFileError:
+            return []
+
+        def has(role: str, leaf: str) -> bool:
+            return leaf in catalogue.get(self.needs.collection_name(role), ())
+
+        has_leptons = self.needs.levels == ("truth",) or has("electrons", "Phi") or has("tracks", "PID")
+        is_there = {"photons": has("isolated_photons", "PT"), "leptons": has_leptons}
+        is_there |= {tag: has("jets", tag) for tag in DETECTOR_TAGS}
+        return [path for path in OBJECT_TYPES if all(is_there.get(word, True) for word in path.split("."))]
 
     def _type(self, column: str) -> ColumnType:
         arrow_type = self.table.field(column).type
@@ -75,8 +107,8 @@ class StoredEvents:
 
     def _of_jets(self, column: str) -> Column:
         if self._type(column) == TEXT:
-            text = ak.to_packed(ak.from_arrow(self.table[column])).layout
-            return Ragged(np.asarray(text.offsets), np.asarray(text.content.data))
+            texts = [text.encode() for text in self.table[column].to_pylist()]
+            return Ragged(offsets_from(np.array([*map(len, texts)])), np.frombuffer(b"".join(texts), np.uint8))
         return tables.column(self.table, column)
 
     def _read(self, path: str) -> Column:
@@ -114,7 +146,7 @@ class StoredEvents:
         all_entries = self.table["entry"].to_numpy()[self.first_jets]
         for path in dict.fromkeys(paths):
             entries = all_entries[paths == path]
-            with closing(DelphesFile(path, self.files[path].get("tree", settings.input.tree))) as file:
+            with closing(self._open(path)) as file:
                 if file.uuid != self.files[path]["uuid"]:
                     raise BadFileError(f"{path}: has changed since the run")
                 for batch in file.batches(int(entries[0]), int(entries[-1]) + 1, self.needs):

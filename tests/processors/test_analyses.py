@@ -184,9 +184,9 @@ def test_objects_that_the_analysis_did_not_use_come_from_the_files(tmp_path, bas
     events = result.events("sample")
     assert {name: events[name].pt.tolist() for name in seen} == seen
     assert np.median(events.leptons[ak.num(events.leptons) == 2].sum().mass) == pytest.approx(91, abs=4)
+    assert "photons" not in events.fields and len(events.tolist()) == len(events)  # the file has none
     Path(source).unlink()
-    with pytest.raises(ct.ColourtagError, match="did not use `small_jets.pt`.*no such file"):
-        result.events("sample").small_jets.pt.tolist()
+    assert "small_jets" not in result.events("sample").fields
 
 
 def test_only_what_is_used_is_read_and_clustered(tmp_path, monkeypatch):
@@ -310,3 +310,43 @@ def test_chunks_that_read_the_metadata_depend_on_them(files, tmp_path):
     changed = with_factors(2.0, 5.0)
     assert changed.info["timing"]["chunks_reused"] == 1
     assert set(changed.jets("b").weight_scale.tolist()) == {5.0} and changed.events("b").metadata["prescale"] == 5.0
+
+
+def test_leaves_with_several_numbers_and_with_none(tmp_path):
+    source = DATA / "kinds" / "cms.root"
+    events = run_reco(source, tmp_path / "out", ct.Analysis(leaves=["FatJet.Tau_1"])).events("sample")
+    tau_2 = uproot.open(source)["Delphes"]["FatJet.Tau[5]"].array()[events.entry][:, :, 1]
+    assert events.FatJet.Tau_1.tolist() == tau_2.tolist() and ak.max(tau_2) > 0
+    for leaf, cause in (("Jet.Constituents", "holds ROOT objects"), ("Jet.Btag", "Did you mean 'Jet.BTag'")):
+        with pytest.raises(ct.ColourtagError, match=cause):
+            run_reco(STOCK, tmp_path / "refused", ct.Analysis(leaves=[leaf]))
+    with pytest.raises(ct.ColourtagError, match="no branch Photon.PT"):
+        run_reco(
+            HH, tmp_path / "refused", ct.Analysis(cuts=[ct.Cut("none", lambda events: ak.num(events.photons) == 0)])
+        )
+    assert not (tmp_path / "refused").exists()
+
+
+def test_one_function_cannot_change_what_another_gets(tmp_path):
+    def replaces_a_field(events):
+        events["jets"] = events.jets[events.jets.pt > 1e4]
+        return True
+
+    def scales_in_place(events):
+        missing_pt = events.missing_et.pt.to_numpy()
+        missing_pt *= 2
+        return missing_pt
+
+    regions = [ct.Region("first", replaces_a_field), ct.Region("second", lambda events: ak.num(events.jets) == 1)]
+    assert ak.all(run_reco(STOCK, tmp_path / "out", ct.Analysis(regions=regions)).events("sample").region_second == 1)
+    with pytest.raises(ct.ColourtagError, match="read-only"):
+        run_reco(STOCK, tmp_path / "refused", ct.Analysis(weights=[ct.Weight("scaled", scales_in_place)]))
+
+
+def test_a_cut_that_nothing_passes(tmp_path):
+    hardest = ct.Region("hardest", lambda events: events.jets.pt[:, 0] == np.max(events.jets.pt[:, 0].to_numpy()))
+    analysis = ct.Analysis(cuts=[ct.Cut("never", lambda events: events.missing_et.pt < 0)], regions=[hardest])
+    result = run_reco(STOCK, tmp_path, analysis)
+    assert (
+        result.events("sample").tolist() == [] and result.histogram("sample", "mbb", region="hardest").sum().value == 0
+    )
