@@ -7,9 +7,7 @@ import hashlib
 import importlib.machinery
 import importlib.util
 import re
-import site
 import sys
-import sysconfig
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -18,7 +16,8 @@ from types import CodeType, FunctionType, MethodType, ModuleType, SimpleNamespac
 import cloudpickle
 
 COMMENT = re.compile(rb"^ *#.*\n|  # .*", re.MULTILINE)
-INSTALLED = (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages())
+# Where installed packages lie, also those of another Python's that PYTHONPATH names, as at sites that use CVMFS.
+PACKAGE_FOLDERS = {"site-packages", "dist-packages"}
 SCRIPTS = ("__main__", "<run_path>")  # the names of modules that were run, not imported
 
 
@@ -50,9 +49,9 @@ def _own_source(module_name: str) -> importlib.machinery.ModuleSpec | None:
     """Where a module is, if it is the user's own."""
     if module_name in SCRIPTS or module_name.split(".")[0] in ("colourtag", *sys.stdlib_module_names):
         return None
-    with suppress(ImportError, ValueError, AttributeError):
+    with suppress(Exception):  # to find a submodule, Python runs its package, which may raise anything
         spec = importlib.util.find_spec(module_name)
-        if spec and spec.origin and spec.origin.endswith(".py") and not spec.origin.startswith(INSTALLED):
+        if spec and spec.origin and spec.origin.endswith(".py") and not PACKAGE_FOLDERS & set(Path(spec.origin).parts):
             return spec
     return None
 
