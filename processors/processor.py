@@ -133,7 +133,7 @@ class JetProcessor(ProcessorABC):
                 gain = objects.reconstructed(selection.events.entries).gain
                 coverage.require_room(gain, variation, collections, self.needs, metadata)
 
-            weigher = Weigher(maker.selector, selection)
+            weigher = Weigher(maker.selector, selection, is_data=metadata.own.role == "data")
             weighting = weigher.nominal()
             varied = weigher.variations(weighting) if variation == NOMINAL else {}
             jets[name] = maker.table(batch.source, selection, weighting, varied)

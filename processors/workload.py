@@ -19,6 +19,7 @@ class Source(NamedTuple):
     tree: str
     stamp: Stamp
     metadata: str  # its sample's name and metadata, as JSON
+    is_data: bool
 
 
 class Chunk(NamedTuple):
@@ -75,7 +76,9 @@ class Workload:
             return state
         tree = state.file.tree or self.processor.settings.input.tree
         try:
-            state.source = Source(state.file.path, tree, stamp(state.file.path), self._metadata[state.sample.name])
+            metadata = self._metadata[state.sample.name]
+            is_data = state.sample.metadata.role == "data"
+            state.source = Source(state.file.path, tree, stamp(state.file.path), metadata, is_data)
         except BadFileError as error:
             state.error = str(error)
         return state

@@ -15,7 +15,7 @@ def test_the_lowest_versions_allowed(tmp_path):
         subprocess.run([tmp_path / "bin" / program, *arguments], check=True, cwd=ROOT / "tests")
 
     subprocess.run([sys.executable, "-m", "venv", tmp_path], check=True)
-    call("pip", "install", "-q", "uv", "pytest", "hypothesis")
+    call("pip", "install", "-q", "uv", "pytest", "pytest-xdist", "hypothesis")
     call(
         "uv",
         "pip",

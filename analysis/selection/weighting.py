@@ -32,9 +32,13 @@ class Weighting(NamedTuple):
 
 
 class Weigher:
-    """Calls the weights and regions of a `selector`'s analysis on a `selection` that it made."""
+    """Calls the weights and regions of a `selector`'s analysis on a `selection` that it made.
 
-    def __init__(self, selector: Selector, selection: Selection) -> None:
+    A Weight corrects the simulation, so it is 1 if the sample `is_data`.
+    """
+
+    def __init__(self, selector: Selector, selection: Selection, is_data: bool) -> None:
+        self.is_data = is_data
         self.analysis = selector.analysis
         self.on_rates = selector.dependencies.on_rates
         self.selection = selection
@@ -65,6 +69,8 @@ class Weigher:
 
     def _evaluated(self, part: Weight | Region, role: str, events: ak.Array) -> np.ndarray:
         """A row for each copy of the selected events that the array holds, with a number for each jet."""
+        if self.is_data and isinstance(part, Weight):
+            return np.ones((len(events) // len(self.events), len(self.event_of_jet)))
         evaluate = user_functions.shares if isinstance(part, Region) else user_functions.numbers
         values = evaluate(part, role, events).astype(np.float64).reshape(-1, len(self.events))
         if isinstance(part, Region) and part.channel:

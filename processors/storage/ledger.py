@@ -38,8 +38,8 @@ PRAGMA user_version = {VERSION};
 COMMIT;
 """
 # A file that was written again in its place is read again. One that was moved is not. A chunk has its sample's
-# metadata only if the analysis read them, and then holds only for those.
-OF_SOURCE = "recipe = ? AND content = ? AND tree = ? AND (path != ? OR modified = ?) AND metadata IN ('', ?)"
+# metadata only if the analysis read them, and then holds only for those. Otherwise it has just the sample's kind.
+OF_SOURCE = "recipe = ? AND content = ? AND tree = ? AND (path != ? OR modified = ?) AND metadata IN (?, ?)"
 
 
 class Begun(TypedDict):
@@ -59,6 +59,11 @@ class Kept(NamedTuple):
 class Place(NamedTuple):
     sample: str
     rows: dict[str, tuple[int, int]]  # the first and how many, in each table
+
+
+def _kind(source: Source) -> str:
+    """Only simulation is weighted."""
+    return "data" if source.is_data else "simulation"
 
 
 class Ledger:
@@ -82,13 +87,14 @@ class Ledger:
             self._db.execute(f"INSERT INTO requests VALUES (?1, ?2) {update}", (recipe, json.dumps(request)))
 
     def _source(self, source: Source) -> tuple[str, ...]:
-        return self.recipe, source.stamp.content, source.tree, source.path, source.stamp.modified, source.metadata
+        file = (source.stamp.content, source.tree, source.path, source.stamp.modified)
+        return (self.recipe, *file, _kind(source), source.metadata)
 
     def add(self, done: Done, counts: Output) -> int:
         """Keep a chunk. Returns its number."""
         source, start, stop = done.chunk
         place = (self.recipe, source.stamp.content, source.tree, start, stop, source.path, source.stamp.modified)
-        row = (*place, source.metadata if done.read_metadata else "", done.uuid, done.file_entries)
+        row = (*place, source.metadata if done.read_metadata else _kind(source), done.uuid, done.file_entries)
         with self._db:
             insert = "REPLACE INTO chunks VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
             number = self._db.execute(insert, (*row, zlib.compress(json.dumps(counts).encode()))).lastrowid or 0

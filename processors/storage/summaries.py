@@ -77,7 +77,7 @@ def _sums(counts: Output) -> Sums:
 
 def file_record(state: FileState, uuid: str, counts: Output) -> FileRecord:
     assert state.source and state.entries is not None
-    path, tree, stamp, _ = state.source
+    path, tree, stamp, *_ = state.source
     return {
         "path": path,
         "tree": tree,

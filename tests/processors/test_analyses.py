@@ -350,3 +350,10 @@ def test_a_cut_that_nothing_passes(tmp_path):
     assert (
         result.events("sample").tolist() == [] and result.histogram("sample", "mbb", region="hardest").sum().value == 0
     )
+
+
+def test_data_are_not_weighted(files, tmp_path):
+    analysis = ct.Analysis(base="paper", weights=[ct.Weight("trigger", lambda events: 0.5, up=lambda events: 0.6)])
+    for role, factor in (("background", 0.5), ("data", 1.0)):
+        result = run_reco({"a": {"files": files[:1], "metadata": {"role": role}}}, tmp_path / "out", analysis)
+        assert set(result.events("a").analysis_weight.tolist()) == {factor}

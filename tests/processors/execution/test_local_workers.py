@@ -82,7 +82,14 @@ def test_a_lasting_fault_ends_the_run(tmp_path, body, message):
 @pytest.mark.parametrize(("send", "number"), [(os.killpg, signal.SIGINT), (os.kill, signal.SIGKILL)])
 def test_workers_end_with_their_client(tmp_path, send, number):
     call = [*COMMAND, *arguments(tmp_path, "pathlib.Path('busy').touch(); time.sleep(0.5)")]
-    client = psutil.Popen(call, cwd=tmp_path, stderr=subprocess.PIPE, text=True, start_new_session=True)
+    client = psutil.Popen(
+        call,
+        cwd=tmp_path,
+        stderr=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # background shells ignore it
+    )
     while client.poll() is None and not (tmp_path / "busy").exists():
         time.sleep(0.01)
     workers = client.children(recursive=True)
