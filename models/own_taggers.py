@@ -37,14 +37,13 @@ class OwnTagger:
         scores = np.zeros(len(jets), np.float32)
         has_folds = len(self.files) > 1 and "event_id" in jets.provenance
         with user_functions.in_progress(self.tagger, jets.in_progress):
-            array = jets.array()
             for fold, file in enumerate(self.files):
                 rows = np.arange(len(jets))
                 if has_folds:
                     rows = rows[fold_of(np.asarray(jets.column("event_id")), len(self.files)) == fold]
                 for start in range(0, len(rows), JETS_PER_CALL):
                     batch = rows[start : start + JETS_PER_CALL]
-                    scores[batch] += self._scores(file, array[batch]) / (1 if has_folds else len(self.files))
+                    scores[batch] += self._scores(file, jets.array[batch]) / (1 if has_folds else len(self.files))
         return {self.score_column: scores}
 
     def _scores(self, file: OnnxFile, jets: ak.Array) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
+from functools import cached_property
 
 import awkward as ak
 import numpy as np
@@ -107,6 +108,7 @@ class JetColumns:
     def columns(self, names: Iterable[str]) -> dict[str, Column]:
         return {name: self.column(name) for name in names}
 
+    @cached_property
     def array(self) -> ak.Array:
         """The jets as a user's Observable or Tagger gets them."""
         return self.recipes.layout(self).array(len(self), self.column)
@@ -137,7 +139,7 @@ class JetColumns:
         if not len(self):
             return np.empty(0, observable.dtype)
         with user_functions.in_progress(observable, self.in_progress):
-            return user_functions.numbers(observable, "function", self.array(), "jet").astype(observable.dtype)
+            return user_functions.numbers(observable, "function", self.array, "jet").astype(observable.dtype)
 
     def _constituents(self) -> dict[str, Column]:
         """Hardest first, as the table's lists are."""
