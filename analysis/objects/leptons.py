@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from colourtag.analysis import settings
-from colourtag.analysis.arrays import Particles, Ragged, joined, owners, rows_of, rows_where, sums, vector_sums
+from colourtag.analysis.arrays import Particles, Ragged, joined, owners, ranks, rows_of, rows_where, sums, vector_sums
 from colourtag.analysis.kinematics import PT, delta_r2, polar, pseudorapidity, wrap
 from colourtag.analysis.objects.events import LeptonCandidates, Measured
 
@@ -53,13 +53,18 @@ def isolated_leptons(
     if candidates is None:
         return Leptons(particles.at(Ragged(np.zeros_like(particles.offsets), np.empty(0, int))), np.empty(0, np.int8))
     min_pt = 0.0 if candidates.isolated else rule.min_pt
-    electrons, muons = (kind.four_vectors(wanted, min_pt=min_pt) for kind in (candidates.electrons, candidates.muons))
+    electrons = candidates.electrons.four_vectors(wanted, min_pt=min_pt)
+    muons = candidates.muons.four_vectors(wanted, min_pt=min_pt)
     both = joined(electrons, muons)
-    event, pt = owners(both.offsets), polar(both.p4)[:, PT]
-    is_electron = np.arange(len(event)) - both.offsets[event] < np.diff(electrons.offsets)[event]
+    event = owners(both.offsets)
+    is_electron = ranks(both.offsets) < np.diff(electrons.offsets)[event]
     leptons = Leptons(both, np.where(is_electron, ELECTRON, MUON).astype(np.int8))
-    leptons = leptons.at(Ragged(both.offsets, np.lexsort((-pt, event))))
-    return leptons if candidates.isolated else leptons.where(_is_isolated(leptons.particles, particles, rule))
+
+    hardest_first = np.lexsort((-polar(both.p4)[:, PT], event))
+    leptons = leptons.at(Ragged(both.offsets, hardest_first))
+    if candidates.isolated:
+        return leptons
+    return leptons.where(_is_isolated(leptons.particles, particles, rule))
 
 
 def _is_isolated(leptons: Particles, particles: Particles, rule: settings.Leptons) -> np.ndarray:

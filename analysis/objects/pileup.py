@@ -89,18 +89,28 @@ def subtracted(particles: Particles, has_tracks: bool, min_energy: float) -> Par
 
 
 def _weights(particles: Particles, has_tracks: bool) -> np.ndarray:
-    points, is_neutral, event = polar(particles.p4), particles.charge == 0, owners(particles.offsets)
-    neutrals = points * np.where(is_neutral[:, None], 1, [0, 1, 1, 1])
-    central = soft_killer_threshold(particles.offsets, neutrals, 0.0, TRACKER_REACH)[event]
-    forward = soft_killer_threshold(particles.offsets, neutrals, TRACKER_REACH, CALORIMETER_REACH)[event]
-    is_central, is_affected = np.abs(points[:, Y]) < TRACKER_REACH, is_neutral & (central > 0)
-    weights = np.where(is_affected, points[:, PT] > np.where(is_central, central, forward), 1.0)
+    """For each particle, the factor on its momentum."""
+    points = polar(particles.p4)
+    is_neutral = particles.charge == 0
+    event = owners(particles.offsets)
 
-    weighed = is_affected & is_central & has_tracks
-    closeness, threshold = _closeness(particles.offsets, points, ~is_neutral, weighed)[weighed], central[weighed]
-    odds = (points[weighed, PT] / threshold) ** STEEPNESS * (ALONE + closeness / (threshold * CROWDED))
+    # SoftKiller looks only at neutral particles, so the charged ones get no pT.
+    neutrals = points.copy()
+    neutrals[~is_neutral, PT] = 0
+    central_threshold = soft_killer_threshold(particles.offsets, neutrals, 0.0, TRACKER_REACH)[event]
+    forward_threshold = soft_killer_threshold(particles.offsets, neutrals, TRACKER_REACH, CALORIMETER_REACH)[event]
+
+    is_central = np.abs(points[:, Y]) < TRACKER_REACH
+    is_affected = is_neutral & (central_threshold > 0)
+    passes_soft_killer = points[:, PT] > np.where(is_central, central_threshold, forward_threshold)
+    weights = np.where(is_affected, passes_soft_killer, 1.0)
+
+    is_weighed = is_affected & is_central & has_tracks
+    closeness = _closeness(particles.offsets, points, ~is_neutral, is_weighed)[is_weighed]
+    threshold = central_threshold[is_weighed]
+    odds = (points[is_weighed, PT] / threshold) ** STEEPNESS * (ALONE + closeness / (threshold * CROWDED))
     share = odds / (1 + odds)
-    weights[weighed] = share * (share > LEAST_WEIGHT)
+    weights[is_weighed] = share * (share > LEAST_WEIGHT)
     return weights
 
 
@@ -113,13 +123,19 @@ def from_other_vertices(offsets: np.ndarray, z: np.ndarray, pt: np.ndarray, is_t
     """For tracks that carry no flag. Only events in which most tracks start away from the hard vertex lose any."""
     if not len(z):
         return np.zeros(0, bool)
-    event, weight = owners(offsets), is_track * np.nan_to_num(pt.astype(float)).clip(0, HARD_TRACK_PT) ** 4
-    # The hard vertex lies at the weighted median.
-    order = np.lexsort((z, event))
-    below = np.cumsum(weight[order])
-    totals = sums(offsets, weight)
-    middle = np.searchsorted(below, np.cumsum(totals) - totals / 2).clip(max=len(z) - 1)
-    is_apart = is_track & (np.abs(z - z[order][middle[event]]) > SAME_VERTEX_MM) & (pt < HARD_TRACK_PT)
-    apart = sums(offsets, is_apart)
-    has_pileup = (apart > sums(offsets, is_track) / 2) & (apart > FEWEST_PILEUP_TRACKS)
+    event = owners(offsets)
+    hard_vertex_z = _hard_vertex(offsets, z, pt, is_track)[event]
+    is_apart = is_track & (np.abs(z - hard_vertex_z) > SAME_VERTEX_MM) & (pt < HARD_TRACK_PT)
+    n_apart = sums(offsets, is_apart)
+    has_pileup = (n_apart > sums(offsets, is_track) / 2) & (n_apart > FEWEST_PILEUP_TRACKS)
     return is_apart & has_pileup[event]
+
+
+def _hard_vertex(offsets: np.ndarray, z: np.ndarray, pt: np.ndarray, is_track: np.ndarray) -> np.ndarray:
+    """For each event, the median z of its tracks, with the hard ones counting most."""
+    weight = is_track * np.nan_to_num(pt.astype(float)).clip(0, HARD_TRACK_PT) ** 4
+    order = np.lexsort((z, owners(offsets)))
+    totals = sums(offsets, weight)
+    halfway = np.cumsum(totals) - totals / 2
+    middle = np.searchsorted(np.cumsum(weight[order]), halfway).clip(max=len(z) - 1)
+    return z[order][middle]

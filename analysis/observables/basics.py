@@ -17,8 +17,9 @@ def charged_share(jets: Jets) -> np.ndarray:
 
 
 def charged_pt_share(jets: Jets) -> np.ndarray:
-    found = hardest_first(jets)
-    return sums(found.offsets, found.pt * (found.charge != 0)) / sums(found.offsets, found.pt)
+    constituents = hardest_first(jets)
+    charged_pt = sums(constituents.offsets, constituents.pt * (constituents.charge != 0))
+    return charged_pt / sums(constituents.offsets, constituents.pt)
 
 
 def _list_of(quantity: str, kind: type = np.float32) -> BuiltIn:

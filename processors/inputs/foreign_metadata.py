@@ -30,7 +30,7 @@ def split_metadata(
         else:
             others[key] = value
 
-    if CROSS_SECTION not in ours:
+    if ours.get(CROSS_SECTION) is None:
         for key, value in others.items():
             # Samples of data often have a cross section of none, zero or -1.
             if LIKE_A_CROSS_SECTION.fullmatch(key) and value not in (None, 0, -1):

@@ -103,7 +103,10 @@ class SampleEntry(Strict, frozen=True):
         if isinstance(files, list | tuple) and all(isinstance(name, str | os.PathLike) for name in files):
             files = dict.fromkeys(files)
         if isinstance(files, dict):
-            entry["files"] = {str(k): v if isinstance(v, dict) else {"object_path": v} for k, v in files.items()}
+            entry["files"] = {
+                str(path): details if isinstance(details, dict) else {"object_path": details}
+                for path, details in files.items()
+            }
         entry["metadata"] = entry.get("metadata") or {}
         if isinstance(entry["metadata"], dict):
             entry["metadata"], entry["other_metadata"] = split_metadata(entry["metadata"], Metadata.model_fields)
@@ -182,8 +185,11 @@ def _as_variant(sample: Sample, samples: Sequence[Sample]) -> Sample:
 
 
 def _split_tree(pattern: str) -> tuple[str, str | None]:
-    path, found, tree = pattern.rpartition(".root:")
-    return (f"{path}.root", tree) if found and "/" not in tree else (pattern, None)
+    """A path may name its tree, as in "file.root:Delphes"."""
+    path, separator, tree = pattern.rpartition(".root:")
+    if separator and "/" not in tree:
+        return f"{path}.root", tree
+    return pattern, None
 
 
 def _expand(pattern: str, folder: Path) -> list[str]:
@@ -207,12 +213,16 @@ def _expand(pattern: str, folder: Path) -> list[str]:
 
 
 def _merged(steps: list[tuple[int, int]] | None) -> tuple[tuple[int, int], ...] | None:
+    """Entry ranges in order, with those that touch or overlap joined."""
+    if steps is None:
+        return None
     ranges: list[tuple[int, int]] = []
-    for start, stop in sorted(steps or []):
+    for start, stop in sorted(steps):
         if ranges and start <= ranges[-1][1]:
-            start, stop = ranges[-1][0], max(stop, ranges.pop()[1])
+            start, earlier_stop = ranges.pop()
+            stop = max(stop, earlier_stop)
         ranges.append((start, stop))
-    return None if steps is None else tuple(ranges)
+    return tuple(ranges)
 
 
 def local_bytes(samples: Sequence[Sample], must_exist: bool) -> int:

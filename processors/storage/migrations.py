@@ -50,11 +50,11 @@ def from_format_1(record: OldRecord, folder: Path) -> OldRecord:
     }
     cutflow = read_json(folder / "cutflow.json") if (folder / "cutflow.json").exists() else {}
     samples, files = {}, ["cutflow.json", "histograms.root"]
-    for name, about in record["samples"].items():
+    for name, sample in record["samples"].items():
         flows = cutflow.get(name, {})
         jets = {f"nominal/{level}": list(flow.values())[-1]["raw"] for level, flow in flows.items()}
         squares = next((flow["all"]["sum_squared_weights"] for flow in flows.values()), 0.0)
-        samples[name] = about | {"jets": jets, "sum_squared_weights": squares}
+        samples[name] = sample | {"jets": jets, "sum_squared_weights": squares}
         for table in (f"{variation}/{level}" for variation in record["variations"] for level in record["levels"]):
             files += [path.relative_to(folder).as_posix() for path in (folder / table_folder(table, name)).glob(PARTS)]
     return record | {

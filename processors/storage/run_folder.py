@@ -8,7 +8,6 @@ import awkward as ak
 import hist
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 import uproot
 
 from colourtag.analysis.outline import AnalysisOutline
@@ -28,7 +27,7 @@ from colourtag.processors.inputs.samples import Metadata
 from colourtag.processors.storage import format_2, migrations
 from colourtag.processors.storage.record import FORMAT_VERSION, RECORD, RunRecord, Sums
 from colourtag.processors.storage.stored_events import StoredEvents
-from colourtag.processors.storage.table_files import PARTS, prefix_of, table_folder
+from colourtag.processors.storage.table_files import prefix_of, read_table, table_folder
 
 PB_PER_FB = 1000
 
@@ -65,7 +64,17 @@ def normalisation(metadata: Metadata, luminosity_fb: float, sum_weights: float) 
 
 
 class Run:
-    """A run's folder. `info` is its run.json, and `cutflow` its cutflow.json."""
+    """A finished run, in the folder at `path`.
+
+    Attributes:
+        info: Its run.json.
+        settings: Those that it was made with.
+        outline: The regions and nuisances of its analysis.
+        levels: "truth", "reco" or both.
+        samples: The metadata of each.
+        cutflow: By sample, level and step.
+        region_cutflow: By sample, region, level and step.
+    """
 
     def __init__(self, path: PathLike) -> None:
         self.path = user_path(path)
@@ -77,8 +86,10 @@ class Run:
             self.settings = validated(Settings, self.info["settings"], record)
             self.outline: AnalysisOutline = validated(AnalysisOutline, self.info["outline"], record)
             self.levels: list[Level] = self.info["levels"]
-            samples = self.info["samples"].items()
-            self.samples = {check_name(name): validated(Metadata, about["metadata"], record) for name, about in samples}
+            self.samples = {
+                check_name(name): validated(Metadata, sample["metadata"], record)
+                for name, sample in self.info["samples"].items()
+            }
         except (KeyError, TypeError, ValueError) as error:
             raise ColourtagError(f"{record}: not a run's record: {error!r}") from None
         self.cutflow: dict[str, dict[Level, Cutflow]] = read_json(self.path / "cutflow.json")
@@ -110,29 +121,32 @@ class Run:
 
     def processes(self, samples: Sequence[str]) -> dict[str, list[str]]:
         """These samples, by the process that they are part of."""
-        found: dict[str, list[str]] = {}
+        by_process: dict[str, list[str]] = {}
         for name in samples:
-            found.setdefault(self.samples[name].process or name, []).append(name)
-        return found
+            by_process.setdefault(self.samples[name].process or name, []).append(name)
+        return by_process
 
     def _is_nominal(self, name: str) -> bool:
         """Of a process in several simulations, that with no `variant` counts, or else the first."""
         own = self.samples[name]
-        relatives = (other for other in self.samples.values() if own.process and other.process == own.process)
-        return (own.variant or "") == min((other.variant or "" for other in relatives), default=own.variant or "")
+        if not own.process:
+            return True
+        variants = [other.variant or "" for other in self.samples.values() if other.process == own.process]
+        return (own.variant or "") == min(variants)
 
     def with_role(self, *roles: str) -> list[str]:
-        """Without the samples that are only variants of others."""
-        return sorted(name for name, about in self.samples.items() if about.role in roles and self._is_nominal(name))
+        """The samples that have one of these roles, without those that are only variants of others."""
+        names = [name for name, metadata in self.samples.items() if metadata.role in roles]
+        return sorted(filter(self._is_nominal, names))
 
     def variants(self, samples: Sequence[str]) -> dict[str, list[str]]:
         """By variant, the samples that hold these samples' processes in another simulation."""
         processes = {self.samples[name].process for name in samples}
-        found: dict[str, list[str]] = {}
-        for name, about in sorted(self.samples.items()):
-            if about.variant and about.process in processes and not self._is_nominal(name):
-                found.setdefault(about.variant, []).append(name)
-        return found
+        by_variant: dict[str, list[str]] = {}
+        for name, metadata in sorted(self.samples.items()):
+            if metadata.variant and metadata.process in processes and not self._is_nominal(name):
+                by_variant.setdefault(metadata.variant, []).append(name)
+        return by_variant
 
     def discriminant(self, name: str, level: Level, option: str = "--tagger") -> str:
         """The column of a tagger, or a column that holds a number for each jet."""
@@ -148,7 +162,9 @@ class Run:
         return known[name]
 
     def placeholder(self, column: str, level: Level) -> float | None:
-        return found.placeholder if (found := self.columns(level).get(column)) else None
+        """The value that marks the jets for which a column is not defined."""
+        histogrammed = self.columns(level)
+        return histogrammed[column].placeholder if column in histogrammed else None
 
     def table(
         self,
@@ -159,20 +175,22 @@ class Run:
         most: int | None = None,
         without: tuple[str, ...] = (),
     ) -> pa.Table:
-        """With `most`, at most about that many jets: the first ones. `without` has prefixes of columns to leave out."""
+        """A sample's jets as an Arrow table, exactly as they are stored.
+
+        Args:
+            sample: Its name.
+            level: "truth" or "reco".
+            columns: Those to read; by default all.
+            variation: "nominal", or a kinematic variation.
+            most: Read only the first files, until they hold this many jets.
+            without: How the names start of columns to leave out.
+        """
         for name, known in ((sample, self.samples), (level, self.levels), (variation, self.info["variations"])):
             if name not in known:
                 raise ColourtagError(f"{self.path}: has no '{name}'; {suggestion(name, known)}")
         folder = self.path / table_folder(f"{variation}/{level}", sample)
-        parts: list[pa.Table] = []
         try:
-            for path in sorted(folder.glob(PARTS)):
-                if most is None or not parts or sum(map(len, parts)) < most:
-                    file = pq.ParquetFile(path)
-                    names = dict.fromkeys(file.schema_arrow.names if columns is None else columns)
-                    wanted = [name for name in names if not name.startswith(without)]
-                    parts.append(file.schema_arrow.empty_table() if most == 0 else file.read(wanted))
-            table = pa.concat_tables(parts)
+            table = read_table(folder, columns, most, without)
         except (OSError, pa.ArrowException) as error:
             raise ColourtagError(f"{folder}: the jet tables are missing or damaged: {error}") from None
         if missing := [name for name in columns or () if name not in table.column_names]:
@@ -266,8 +284,17 @@ class Run:
     def histogram(
         self, sample: str, name: str, level: Level = "reco", variation: str = NOMINAL, region: str | None = None
     ) -> hist.Hist:
-        """One histogram of histograms.root."""
-        key = prefix_of(variation) + (f"regions/{region}/" if region else "") + f"{level}/{sample}/{name}"
+        """One histogram of histograms.root, in expected events.
+
+        Args:
+            sample: Its name.
+            name: The column that was histogrammed.
+            level: "truth" or "reco".
+            variation: "nominal", or any variation, such as "trigger_up".
+            region: One of the analysis's; by default all selected events.
+        """
+        region_prefix = f"regions/{region}/" if region else ""
+        key = f"{prefix_of(variation)}{region_prefix}{level}/{sample}/{name}"
         with uproot.open(self.path / "histograms.root") as file:
             if key not in file:
                 raise ColourtagError(f"{self.path / 'histograms.root'}: has no '{key}'")
@@ -293,10 +320,12 @@ class Run:
         without: tuple[str, ...] = (),
     ) -> tuple[pa.Table, np.ndarray]:
         """The jets of several samples, and weights that add up to each sample's share."""
-        weighting = self._weight_columns(level)
-        parts = [
-            self.table(name, level, columns and [*columns, *weighting], most=most, without=without) for name in samples
-        ]
-        weights = [part["weight"].to_numpy() * table_columns.analysis_weights(part) for part in parts]
-        scaled = [w * share / (w.sum() or 1.0) for w, share in zip(weights, self.shares(samples, level), strict=True)]
-        return pa.concat_tables(parts), np.concatenate(scaled)
+        if columns:
+            columns = [*columns, *self._weight_columns(level)]
+        parts, weights = [], []
+        for name, share in zip(samples, self.shares(samples, level), strict=True):
+            table = self.table(name, level, columns, most=most, without=without)
+            unscaled = table["weight"].to_numpy() * table_columns.analysis_weights(table)
+            parts.append(table)
+            weights.append(unscaled * share / (unscaled.sum() or 1.0))
+        return pa.concat_tables(parts), np.concatenate(weights)

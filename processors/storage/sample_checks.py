@@ -89,13 +89,17 @@ class RepeatFinder:
         self._pts.append(table["jet_pt"].to_numpy()[first].astype(np.float32))
 
     def check(self) -> None:
-        ids, pts = np.concatenate(self._ids), np.concatenate(self._pts)
-        ends, order = np.cumsum([len(part) for part in self._ids]), np.argsort(ids, kind="stable")
+        ids = np.concatenate(self._ids)
+        jet_pts = np.concatenate(self._pts)
+        ends = np.cumsum([len(part) for part in self._ids])
+        order = np.argsort(ids, kind="stable")
         for place in np.flatnonzero(np.diff(ids[order]) == 0):
-            rows = order[place : place + 2]
-            (sample, path), (other_sample, other_path) = (self._files[n] for n in np.searchsorted(ends, rows, "right"))
+            row, other_row = order[place : place + 2]
+            sample, path = self._files[np.searchsorted(ends, row, "right")]
+            other_sample, other_path = self._files[np.searchsorted(ends, other_row, "right")]
             # Two samples may hold the same generated events, each through another detector.
-            if path != other_path and (sample == other_sample or pts[rows[0]] == pts[rows[1]]):
+            is_same_event = sample == other_sample or jet_pts[row] == jet_pts[other_row]
+            if path != other_path and is_same_event:
                 raise ColourtagError(
                     f"{other_path} (in '{other_sample}') holds events of {path} (in '{sample}'), so they would count "
                     "twice. List a merged file or its parts, not both."

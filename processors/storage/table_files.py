@@ -1,5 +1,6 @@
 """A jet table on disk: Parquet files of a fixed number of rows, so that they do not show how the work was divided."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import pyarrow as pa
@@ -25,6 +26,20 @@ def table_folder(table: str, sample: str) -> str:
 
 def _part(folder: Path, group: int) -> Path:
     return folder / f"part_{group // GROUPS_PER_FILE:05d}.parquet"
+
+
+def read_table(folder: Path, columns: Sequence[str] | None, most: int | None, without: tuple[str, ...]) -> pa.Table:
+    """The table in a `folder`. `Run.table` describes the other arguments."""
+    parts: list[pa.Table] = []
+    for path in sorted(folder.glob(PARTS)):
+        file = pq.ParquetFile(path)
+        if most == 0:
+            return file.schema_arrow.empty_table()
+        names = dict.fromkeys(file.schema_arrow.names if columns is None else columns)
+        parts.append(file.read([name for name in names if not name.startswith(without)]))
+        if most is not None and sum(map(len, parts)) >= most:
+            break
+    return pa.concat_tables(parts)
 
 
 class TableWriter:
