@@ -53,7 +53,7 @@ def _root_with_error(likelihood: Likelihood, data: Data, worse: Point, best: Poi
 
 def observed_significance(likelihood: Likelihood, data: Data) -> Estimate:
     """The significance of an excess. It is zero for a deficit."""
-    best = likelihood.fit(data)
+    best = likelihood.without_negative_signal().fit(data)
     estimate = _root_with_error(likelihood, data, fit_at(likelihood, data, 0, best), best, is_asimov=False)
     return estimate if best.strength > 0 else Estimate(0.0, 0.0)
 
@@ -131,9 +131,8 @@ def log_cls(observed_root: float, median_root: float) -> float:
 
 def observed_limit(likelihood: Likelihood, data: Data) -> Estimate:
     """The CLs upper limit with q̃, which counts a best fit below zero as zero."""
-    free = likelihood.fit(data)
-    without_signal = fit_at(likelihood, data, 0, free)
-    best = free if free.strength > 0 else without_signal
+    best = likelihood.without_negative_signal().fit(data)
+    without_signal = fit_at(likelihood, data, 0, best)
     asimov = likelihood.asimov(0, without_signal)
     truth = likelihood.at(asimov.centres, asimov)
 

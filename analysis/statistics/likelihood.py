@@ -23,6 +23,8 @@ TOLERANCE = 1e-7  # the fall in the cost that the next step promises, below whic
 KINK_TOLERANCE = 1.0  # the same, for a fit that no step improves. There is a kink where a bin's expectation reaches 0
 MOST_STEPS = 500
 SUFFICIENT_FALL = 0.3  # the share of its promise that a step must keep
+ROUNDING = 1e-12
+LARGEST_FALL = 0.3  # one step may lower a bin to this share of its events, or of what it expected before
 SHORTEST_STEP = 1e-6
 
 
@@ -95,6 +97,13 @@ class Likelihood:
         """The same likelihood without the MC statistical uncertainty."""
         other = copy.copy(self)
         other.mc_variance = np.zeros_like(self.mc_variance)
+        return other
+
+    def without_negative_signal(self) -> Self:
+        """The same likelihood with the signal strength bounded at zero, as the test statistics q₀ and q̃ have it."""
+        other = copy.copy(self)
+        other.parameters = self.parameters._replace(lowest=self.parameters.lowest.copy())
+        other.parameters.lowest[STRENGTH] = 0
         return other
 
     def at_luminosity(self, factor: float) -> Self:
@@ -207,17 +216,8 @@ class Likelihood:
         poisson_variance = 2 * point.expected**2 / (point.expected + data.counts)
         information = self._information(slopes, poisson_variance + self.mc_variance * point.simulated**2)
 
-        # A parameter at a bound stays there if the slope, or else the step, would take it further.
-        at_lowest = point.values <= lowest
-        at_highest = point.values >= highest
-        is_held = (at_lowest & (downhill <= 0)) | (at_highest & (downhill >= 0))
-        while True:
-            step = np.zeros(len(downhill))
-            step[~is_held] = np.linalg.solve(information[~is_held][:, ~is_held], downhill[~is_held])
-            is_blocked = (at_lowest & (step < 0)) | (at_highest & (step > 0))
-            if not is_blocked.any():
-                return step, float(downhill @ step)
-            is_held |= is_blocked
+        step = _bounded_step(information, downhill, lowest - point.values, highest - point.values)
+        return step, float(downhill @ step)
 
     def _relative_excess(self, point: Point, data: Data) -> np.ndarray:
         """The derivative of ln L by each bin's expected events."""
@@ -233,12 +233,16 @@ class Likelihood:
         self, point: Point, data: Data, step: np.ndarray, promised: float, lowest: np.ndarray, highest: np.ndarray
     ) -> Point | None:
         """A point along the step with a clearly lower cost, or None if there is none."""
-        # Large pulls can take a bin below zero, where the slopes would no longer lead back to its events.
-        must_stay_positive = (data.counts > LEAST_EXPECTED) & (point.expected > 2 * LEAST_EXPECTED)
+        # A long step can take a bin to zero, from where the slopes hardly lead back to its events.
+        floor = LARGEST_FALL * np.minimum(point.expected, data.counts)
         length = 1.0
         while length > SHORTEST_STEP:
-            trial = self.at(np.clip(point.values + length * step, lowest, highest), data)
-            is_allowed = np.all(trial.expected[must_stay_positive] > 2 * LEAST_EXPECTED)
+            values = point.values + length * step
+            # Rounding must not leave a parameter a hair's breadth from the bound that the step takes it to.
+            values = np.where(values - lowest < ROUNDING * np.abs(step), lowest, values)
+            values = np.where(highest - values < ROUNDING * np.abs(step), highest, values)
+            trial = self.at(values, data)
+            is_allowed = np.all(trial.expected >= floor)
             if is_allowed and trial.cost < point.cost - SUFFICIENT_FALL * length * promised:
                 return trial
             length /= 2
@@ -262,3 +266,19 @@ class Likelihood:
             true_cells = self.prediction.yields(data.centres).cells * self.cell_weights(data.mc_centres)
             by_cell += by_count[bins] * true_cells
         return self._fluctuations @ by_cell
+
+
+def _bounded_step(information: np.ndarray, downhill: np.ndarray, lowest: np.ndarray, highest: np.ndarray) -> np.ndarray:
+    """Newton's step within bounds. A parameter that meets its bound stays there, and the others go on."""
+    step = np.zeros(len(downhill))
+    is_moving = ((lowest < 0) | (downhill > 0)) & ((highest > 0) | (downhill < 0)) & (lowest < highest)
+    while is_moving.any():
+        moving = np.flatnonzero(is_moving)
+        remaining = np.linalg.solve(information[np.ix_(moving, moving)], (downhill - information @ step)[moving])
+        room = np.where(remaining > 0, highest[moving], lowest[moving]) - step[moving]
+        shares = np.divide(room, remaining, out=np.ones(len(moving)), where=np.abs(remaining) > np.abs(room))
+        step[moving] += shares.min() * remaining
+        if shares.min() == 1:
+            break
+        is_moving[moving[shares.argmin()]] = False
+    return step

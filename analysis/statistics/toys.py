@@ -64,7 +64,7 @@ def _ensemble(likelihood: Likelihood, hypotheses: Sequence[Data], size: int) -> 
 
 def _discovery_statistic(likelihood: Likelihood, data: Data) -> float:
     """q₀."""
-    best = likelihood.fit(data)
+    best = likelihood.without_negative_signal().fit(data)
     return fit_at(likelihood, data, 0, best).cost - best.cost if best.strength > 0 else 0.0
 
 
@@ -84,9 +84,7 @@ def significance(likelihood: Likelihood, data: Data, size: int) -> float:
 
 def _limit_statistics(likelihood: Likelihood, data: Data, strengths: np.ndarray) -> np.ndarray:
     """q̃ at each of some ascending signal strengths."""
-    best = likelihood.fit(data)
-    if best.strength < 0:
-        best = fit_at(likelihood, data, 0, best)
+    best = likelihood.without_negative_signal().fit(data)
     statistics = np.zeros(len(strengths))
     near = best
     for number in np.flatnonzero(strengths > best.strength):
@@ -110,7 +108,7 @@ def limits(likelihood: Likelihood, data: Data, guesses: Sequence[float], size: i
     # No CLs limit lies below about three signal events, though an asymptotic one may.
     one_event = 1 / (likelihood.asimov(1).counts - likelihood.asimov(0).counts).sum()
     strengths = np.geomspace(max(0.8 * min(guesses), 2 * one_event), max(1.3 * max(guesses), 6 * one_event), STRENGTHS)
-    best = likelihood.fit(data)
+    best = likelihood.without_negative_signal().fit(data)
     hypotheses = [likelihood.asimov(mu, fit_at(likelihood, data, mu, best)) for mu in (0, *strengths)]
     # Bands need the tails of the toys without signal, so those are drawn more often.
     ensemble = _ensemble(likelihood, [*hypotheses, hypotheses[0], hypotheses[0]], size)
