@@ -42,6 +42,8 @@ def test_it_is_fitted_and_reported(tmp_path):
     results = colourtag.fit(folder, tagger="none", luminosity=5, bins=3, toys=0)
     assert results["signal_strength"] == pytest.approx(1, abs=0.01)
     assert {"b_tagging", "energy_scale", "mass_resolution"} <= {impact["name"] for impact in results["ranking"]}
+    for region in (category.removeprefix("all_") for category in results["yields"]):
+        assert all((folder / "fit" / f"{kind}_{region}.pdf").exists() for kind in ("templates", "post_fit"))
     html = colourtag.report(folder).read_text()
     assert "1_lepton_250_top_control" in html and "regions_vector_pt.png" in html and "event_observables.png" in html
 

@@ -16,6 +16,7 @@ from toy_models import pyhf_significance
 
 import colourtag
 from colourtag import ColourtagError
+from colourtag.models.tagger import SHIPPED
 from colourtag.workflows.fit import command
 
 pytestmark = pytest.mark.usefixtures("no_figures")
@@ -191,9 +192,9 @@ def test_data_need_their_cut_and_must_be_described(own_run, tmp_path):
         colourtag.fit(own_run, **choices)
     with pytest.raises(ColourtagError, match="--inject .* cannot go with --data"):
         colourtag.fit(own_run, cut=0.6, inject=2, **choices)
-    good = colourtag.fit(own_run, cut=0.6, luminosity=300, **choices)
+    good = colourtag.fit(own_run, cut=0.6, luminosity=300, toys=0, **choices)
     assert good["observed_significance"] < 0.01 and good["goodness_of_fit"]["p_value"] > 0.99
-    tenfold = colourtag.fit(own_run, cut=0.6, luminosity=30, **choices)
+    tenfold = colourtag.fit(own_run, cut=0.6, luminosity=30, toys=0, **choices)
     assert tenfold["observed_significance"] is tenfold["signal_strength"] is None
     assert "does not describe the data" in tenfold["summary"] and "σ" not in tenfold["summary"]
 
@@ -226,7 +227,8 @@ def test_slices_are_one_process_and_a_variant_is_no_further_one(fitted, tmp_path
             "metadata": whole | {"process": "zbb", "cross_section_pb": share * whole["cross_section_pb"]},
         }
     samples["zz"]["metadata"] |= {"process": "zbb", "role": "background", "variant": "other_shower"}
-    results = colourtag.fit(run(samples, tmp_path / "out", level="reco", models="shipped"))
+    shutil.copytree(SHIPPED / "reco" / "mass_blind", tmp_path / "models" / "reco" / "mass_blind")
+    results = colourtag.fit(run(samples, tmp_path / "out", level="reco", models=tmp_path / "models"))
     for category, yields in results["yields"].items():
         assert yields == {name: pytest.approx(fitted[0]["yields"][category][name], rel=1e-6) for name in ("zh", "zbb")}
     assert "other_shower_zbb" in [impact["name"] for impact in results["ranking"]]

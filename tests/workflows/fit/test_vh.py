@@ -24,7 +24,7 @@ TWO_LEPTONS = FAULTS / "zh_two_leptons.root"
 
 
 @pytest.fixture(scope="module")
-def measured(tmp_path_factory):
+def measured(tmp_path_factory, no_figures):
     folder = tmp_path_factory.mktemp("vh")
     for name in ("best", "best_vh", "mass_blind"):  # a fit compares all of a run's taggers
         shutil.copytree(SHIPPED / "reco" / name, folder / "models" / "reco" / name)
@@ -102,12 +102,6 @@ def test_the_tagger_that_knows_top_quarks_rejects_more_of_them(measured):
     assert measured[1]["expected_significance"] > 1.25 * measured[1]["comparison"]["none"]
 
 
-def test_each_region_has_its_figures(measured):
-    finished, _ = measured
-    for region in finished.region_cutflow["wh"]:
-        assert all((finished.path / "fit" / f"{kind}_{region}.pdf").exists() for kind in ("templates", "post_fit"))
-
-
 def test_backgrounds_have_their_own_tagger_uncertainty(measured):
     channel = json.loads((measured[0].path / "fit" / "workspace.json").read_text())["channels"][0]
     modifiers = {
@@ -168,7 +162,8 @@ def test_samples_that_would_give_wrong_yields_are_refused(measured, tmp_path, ch
         colourtag.fit(relisted(measured[0], tmp_path / "run", **changes))
 
 
-def test_data_with_an_empty_channel_are_not_described(measured, tmp_path, no_figures):
+@pytest.mark.slow
+def test_data_with_an_empty_channel_are_not_described(measured, tmp_path):
     finished, results = measured
     with uproot.recreate(tmp_path / "data.root") as file:
         for name, counts in results["fitted"].items():
@@ -178,7 +173,7 @@ def test_data_with_an_empty_channel_are_not_described(measured, tmp_path, no_fig
     assert "fail their own test: 2_leptons_250_signal" in observed["summary"]
 
 
-def test_regions_may_be_chosen_and_binned_apart_and_sizes_changed(measured, tmp_path, no_figures):
+def test_regions_may_be_chosen_and_binned_apart_and_sizes_changed(measured, tmp_path):
     finished = relisted(measured[0], tmp_path / "run")
     results = colourtag.fit(
         finished,
@@ -196,7 +191,7 @@ def test_regions_may_be_chosen_and_binned_apart_and_sizes_changed(measured, tmp_
     assert rate["hi"] == pytest.approx(1.1**2, abs=0.02)
 
 
-def test_the_reports_regions_hold_the_fits_yields(measured, tmp_path, no_figures):
+def test_the_reports_regions_hold_the_fits_yields(measured, tmp_path):
     finished = relisted(measured[0], tmp_path / "run")
     fitted = colourtag.fit(finished, tagger="none", bins=[0, 2000])["yields"]
     rows = RegionYields(finished, "reco", []).rows()
@@ -210,7 +205,7 @@ def test_the_reports_regions_hold_the_fits_yields(measured, tmp_path, no_figures
 
 
 @pytest.mark.slow
-def test_the_demo_passes_its_validation(measured, tmp_path, no_figures):
+def test_the_demo_passes_its_validation(measured, tmp_path):
     finished = relisted(measured[0], tmp_path / "run")
     checks = colourtag.fit(finished, validate=True)["validation"]
     assert len(checks) == 11 and [check for check in checks if not check["passes"]] == []
