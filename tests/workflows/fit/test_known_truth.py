@@ -1,4 +1,4 @@
-"""Samples like the demo's, drawn from known mass spectra, give those spectra's significance. Run with -s for figures.
+"""Samples like the demo's, drawn from known mass spectra, give those spectra's significance. Run with -rP to see it.
 
 Each drawn sample keeps the demo's weights, regions and scores. Only its masses are invented, to have a known answer.
 """
