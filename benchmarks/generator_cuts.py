@@ -35,7 +35,7 @@ class Study(NamedTuple):
     mass: float | None = None
 
 
-# singlet_flat and zbb_flat have the events and the cuts of singlet and zbb, and x_hh has no cut.
+# singlet_flat and zbb_flat have the events and the cuts of singlet and zbb, and x_hh, tw and ttbar_ll have no cut.
 STUDIES = {
     "ttbar": Study(20_000, 40_000),
     "zh": Study(2000, 3000, ("default", "vh")),
@@ -45,8 +45,6 @@ STUDIES = {
     "wh": Study(2000, 3000),
     "wjet": Study(10_000, 40_000),
     "wbb": Study(3000, 10_000),
-    "tw": Study(10_000, 20_000),
-    "ttbar_ll": Study(10_000, 20_000),
     "wz": Study(5000, 8000),
     "zjet": Study(10_000, 40_000),
     "zh_nn": Study(2000, 3000),
@@ -68,7 +66,7 @@ def simulate(name: str, study: Study, scale: float, folder: Path) -> None:
     process = BUILT_IN[name]
     ((cut, value),) = process.cuts.items()
     # Events just below the cut are by far the likeliest to be selected, so the rate keeps falling away from it.
-    bias = process.bias.model_copy(update={"least_rate": 0.0})
+    bias = process.bias.model_copy(update={"least_rate": 0.0, "flat_up_to": 0})
     below = process.model_copy(update={"cuts": {cut: value / 2, UPPER_CUT[cut]: value}, "bias": bias})
 
     options = {"skim": True, "config": [SELECTIONS[selection] for selection in study.selections]}
@@ -100,9 +98,8 @@ def loss(run: colourtag.Run, folder: Path, is_tagged: bool) -> str:
     above_name, below_name = sorted(run.samples)
     above, below = weights_pb(run, above_name, is_tagged), weights_pb(run, below_name, is_tagged)
 
-    # A typical jet above the cut, scaled from that sample's luminosity to the luminosity just below the cut.
-    luminosity_ratio = lightest_event_pb(folder, below_name) / lightest_event_pb(folder, above_name)
-    one_jet = luminosity_ratio * np.sum(above**2) / above.sum()
+    typical_tag_weight = np.sum(above**2 / weights_pb(run, above_name, is_tagged=False)) / above.sum()
+    one_jet = typical_tag_weight * lightest_event_pb(folder, below_name)
 
     total = above.sum() + below.sum()
     share = below.sum() / total

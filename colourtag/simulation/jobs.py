@@ -22,7 +22,7 @@ from colourtag.simulation.programs import SimulationError, bundled_card
 from colourtag.simulation.recipe import DEFAULT_TEV, Recipe, code_fingerprint
 
 ATTEMPTS = 4
-COMPLAINT = re.compile(r"^.*(?:Error|ERROR|[Ee]xception|\*\*\* Break).*", re.MULTILINE)
+COMPLAINT = re.compile(r"^.*(?:\bError\b|ERROR|[Ee]xception|\*\*\* Break).*", re.MULTILINE)
 MOST_FAILED = 0.05  # of a job's events; the shower gives up on a few
 HEAVIEST_SHARE = 0.01  # thinning gives no event more than this share of a job's weight
 

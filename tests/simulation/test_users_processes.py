@@ -153,8 +153,6 @@ def test_ckkwl_finds_the_core_process_of_a_card(tmp_path):
     card = write(tmp_path, "zh.mg5", processes + "set ickkw 0\nset xqcut 0\nset ktdurham 30")
     merged_pb = generate(card, tmp_path / "out", 300)["cross_section_pb"]
     hard_events = tmp_path / "out" / "work" / "zh" / "hard_0.lhe.gz"
-    assert merged_pb < 0.92 * sum(process.xSection for process in lhe.read_header(hard_events).processes)
-
-    core = write(tmp_path, "core.cmnd", "Merging:Process = pp>Zh")
-    named_pb = generate(hard_events, tmp_path / "named", 300, pythia_card=core)["cross_section_pb"]
-    assert merged_pb == pytest.approx(named_pb, rel=0.12)
+    without_jet, with_jet = (process.xSection for process in lhe.read_header(hard_events).processes)
+    assert merged_pb == pytest.approx(without_jet, rel=0.15)
+    assert merged_pb < 0.92 * (without_jet + with_jet)
