@@ -18,7 +18,7 @@ import colourtag
 from colourtag import ColourtagError
 from colourtag.models.tables import with_columns
 from colourtag.models.training import rows
-from colourtag.models.training.taggers import designs, paper
+from colourtag.models.training.taggers import paper
 
 QUICK = {"folds": 2, "effort": 0.3, "progress": False}
 NAMES = ["cs", "cs_network", "cs_lund", "lundnet", "mass_blind"]
@@ -87,8 +87,7 @@ def test_an_edited_network_is_not_taken_for_the_old_one(tables, models, tmp_path
     source = inspect.getsource(paper)
     (tmp_path / "edited.py").write_text(source.replace("64, 64, 32", "64, 32"))
     monkeypatch.syspath_prepend(tmp_path)
-    edited = {design.name: design for design in importlib.import_module("edited").DESIGNS}
-    monkeypatch.setitem(designs(), "cs_network", edited["cs_network"])
+    monkeypatch.setattr(paper, "DESIGNS", importlib.import_module("edited").DESIGNS)
     with pytest.raises(ColourtagError, match=r"was trained differently \(other code\)"):
         colourtag.train(tables, models, taggers=["cs_network"], **QUICK)
 
