@@ -121,7 +121,7 @@ def test_a_copy_of_vh_is_vh(tmp_path):
     built_in, copied = (run_reco(inputs, tmp_path / name, config) for name, config in (("a", "vh"), ("b", copy)))
     assert len(built_in.outline.regions) == 14 and copied.outline == built_in.outline
     assert copied.settings == built_in.settings and copied.region_cutflow == built_in.region_cutflow
-    assert_same_jets(copied.jets("zz_qq"), built_in.jets("zz_qq"))
+    assert_same_run(copied, built_in)
 
 
 @pytest.mark.parametrize("base", ["vh", "default"])
