@@ -80,6 +80,7 @@ def distinct_copies(source: Path, folder: Path, count: int) -> list[Path]:
     """Each with a UUID of its own, and with holes in place of the baskets that are never read."""
     events, content = colourtag.read_events(source, 0, 1), source.read_bytes()
     read = {f"{name}.{leaf}" for name in events.fields for leaf in events[name].fields}
+    read.add("Particle.E")  # `run` finds the beams' energy in the first event
     with uproot.open(source) as file:
         identity = file.file.uuid.bytes
         unread = (branch for branch in file["Delphes"].values() if branch.name not in read)

@@ -8,7 +8,7 @@ from colourtag.processors.workload import Chunk, Failed, FileState, Workload
 
 TRIAL_EVENTS = 30
 # Tight cuts may leave none of the first events for the later functions to be tried on.
-MORE_TRIAL_EVENTS = 1000
+LONGER_TRIALS = (200, 1000)
 
 
 def _first_files(workload: Workload) -> list[FileState]:
@@ -45,7 +45,7 @@ def try_functions(workload: Workload, worker: Worker) -> None:
     """
     if not workload.processor.analysis.parts:
         return
-    for n_events in (TRIAL_EVENTS, MORE_TRIAL_EVENTS):
+    for n_events in (TRIAL_EVENTS, *LONGER_TRIALS):
         some_passed = False
         for state in reversed(_first_files(workload)):
             assert state.source
