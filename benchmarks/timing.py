@@ -77,14 +77,15 @@ def watched(*arguments: object) -> tuple[float, float, float]:
 
 
 def distinct_copies(source: Path, folder: Path, count: int) -> list[Path]:
-    """Each with a UUID of its own, and with holes in place of the baskets that are never read."""
+    """Each with a UUID of its own, and with holes in place of the large branches that are never read."""
     events, content = colourtag.read_events(source, 0, 1), source.read_bytes()
     read = {f"{name}.{leaf}" for name in events.fields for leaf in events[name].fields}
     read.add("Particle.E")  # `run` finds the beams' energy in the first event
     with uproot.open(source) as file:
         identity = file.file.uuid.bytes
         unread = (branch for branch in file["Delphes"].values() if branch.name not in read)
-        places = (zip(branch.member("fBasketSeek"), branch.member("fBasketBytes"), strict=True) for branch in unread)
+        large = (branch for branch in unread if branch.compressed_bytes > len(content) / 500)
+        places = (zip(branch.member("fBasketSeek"), branch.member("fBasketBytes"), strict=True) for branch in large)
         holes = sorted((int(at), int(at + size)) for baskets in places for at, size in baskets if size)
     edges = [0, *(edge for hole in holes for edge in hole), len(content)]
     paths = [folder / f"copy_{number}.root" for number in range(count)]
